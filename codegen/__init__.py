@@ -1,0 +1,1 @@
+"""From a spec and its files to a built project."""

@@ -1,0 +1,3 @@
+"""The generator's version, which appears in every generated file."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,1 @@
+"""The handwritten C that surrounds a generated controller."""

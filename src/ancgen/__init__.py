@@ -1,0 +1,1 @@
+"""Verified active-noise-control firmware from a description of the rig."""
