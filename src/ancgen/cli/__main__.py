@@ -1,0 +1,5 @@
+"""`python -m ancgen.cli`."""
+
+from ancgen.cli import main
+
+main()
