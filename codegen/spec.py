@@ -202,6 +202,8 @@ class PrimarySpec(PathSpec):
     @model_validator(mode="after")
     def _check_given(self) -> Self:
         _require(self.is_known or self.terms, "is empty; give file, taps or terms")
+        earliest = min((min(term.lags) for term in self.terms), default=-self.delay)
+        _require(earliest + self.delay >= 0, f"delay = {self.delay} moves a term before lag 0; raise it")
         return self
 
 
