@@ -51,7 +51,7 @@ def clipped_share(capture: Doubles, unexplained: float) -> float:
 
 
 def distortion_power(experiment: Experiment, taps: Doubles, predicted: Doubles, residual: Doubles) -> float:
-    """The power of the residual that a polynomial before the path (the speaker) or after it (the microphone) explains."""
+    """The power of the residual that a polynomial explains, before the path (speaker) or after it (microphone)."""
     drive = experiment.excitation / np.abs(experiment.excitation).max()
     heard = predicted / np.abs(predicted).max()
     terms = [heard, np.ones_like(heard)]
