@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 FORMAT = 1
+DEFAULT_BOARD = "nucleo_f446re"
 MAX_ORDER = 16
 MAX_LINEAR_TAPS = 16384
 MAX_MEMORY = 1024
@@ -71,7 +72,7 @@ class ControllerSpec(Section):
     cubic_diagonals: Annotated[Count, Field(le=MAX_CUBIC_DIAGONALS)] = 0
     step_size: Number | Numbers | None = None
     regularization: Positive | None = None
-    forgetting: Annotated[Positive, Field(lt=1)] = 0.9
+    forgetting: Annotated[Positive, Field(lt=1)] | None = None
     output_limit: Positive = 1.0
     safeguards: bool = True
     task: Literal["control", "identify"] = "control"
@@ -281,7 +282,7 @@ class SimulationSpec(Section):
 
 
 class TargetSpec(Section):
-    board: str = "nucleo_f446re"
+    board: str = DEFAULT_BOARD
 
     @field_validator("board")
     @classmethod

@@ -19,6 +19,10 @@ _HOMES = {
     "Air": "host_sim.air",
     "Controller": "host_sim.controller",
     "Status": "host_sim.controller",
+    "Scenario": "host_sim.scenario",
+    "init": "starter",
+    "simulate": "simulation",
+    "paper": "paper_figures",
 }
 
 __all__ = ["__version__", *_HOMES]

@@ -1,0 +1,29 @@
+"""`ancgen init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ancgen.cli.frame import Json, console, finish
+from ancgen.codegen.boards import board_names
+from ancgen.codegen.spec import DEFAULT_BOARD
+from ancgen.starter import NewProject, init
+
+BoardName = Annotated[str, typer.Option(help=" or ".join(board_names()) + ".")]
+
+
+def command(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder; it is made if need be.")],
+    board: BoardName = DEFAULT_BOARD,
+    json: Json = False,
+) -> None:
+    """Write a working, commented project: DIR/ancgen.toml and its regression suite."""
+    finish(init(directory, board), show)
+
+
+def show(project: NewProject) -> None:
+    for path in project.files:
+        console.print(f"Wrote {path}")
+    console.print(f"Next: ancgen simulate {shlex.quote(str(project.spec))}")

@@ -1,0 +1,72 @@
+"""`ancgen simulate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ancgen.cli.frame import Json, SpecFile, console, finish, progress, table
+
+if TYPE_CHECKING:
+    from ancgen.simulation import Simulation
+
+_STATUS_ADVICE = {
+    "MUTED": "the guard was holding the output at zero when the run ended",
+    "FROZEN": "adaptation is stopped (frozen = true)",
+    "DOUBLE_TALK": "adaptation was waiting for a sound at the error microphone to pass",
+    "DIVERGED": "control made the noise louder and the guard stepped in",
+    "PATH_MISMATCH": "retries failed too: the speaker is reversed or the secondary path is wrong",
+    "CLIPPED": "the output reached output_limit",
+    "BAD_INPUT": "a non-finite or absurd sample was absorbed",
+}
+
+
+def command(
+    spec: SpecFile,
+    out: Annotated[Path | None, typer.Option(help="Folder for plots; build/<name>.simulation beside the spec.")] = None,
+    seconds: Annotated[float | None, typer.Option(help="Length of the run; the spec's, or at least 10.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Another realisation of the noise.")] = None,
+    plot: Annotated[bool, typer.Option(help="Write plots and audio.")] = True,
+    export_coefficients: Annotated[
+        Path | None, typer.Option(help="Save what was learned, for the spec's `coefficients`.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Run the generated C in a closed acoustic loop, and plot its learning curve and spectra."""
+    from ancgen.codegen.load import load_spec, spec_file
+    from ancgen.simulation import simulate
+
+    loaded = load_spec(spec)
+    folder = (out or spec_file(spec).parent / "build" / f"{loaded.name}.simulation") if plot else None
+    with progress("Simulating") as advance:
+        result = simulate(
+            loaded, folder, seconds=seconds, seed=seed, export_coefficients=export_coefficients, progress=advance
+        )
+    if loaded.controller.task == "identify":
+        from ancgen.cli import echo
+
+        finish(result, echo.show)
+    else:
+        finish(result, show)
+
+
+def show(result: "Simulation") -> None:
+    console.print(
+        f"{result.name}: {abs(result.attenuation_db):.1f} dB {'quieter' if result.attenuation_db >= 0 else 'LOUDER'} "
+        f"from {result.settled_from_s:g} s to {result.seconds:g} s (simulated)",
+        style="bold",
+    )
+    rows = (
+        [] if result.converged_after_s is None else [("Within 3 dB of that", f"after {result.converged_after_s:g} s")]
+    )
+    rows += [
+        ("Loudest quarter second", f"{result.loudest_db:+.1f} dB against no control"),
+        ("Peak output", f"{result.peak_output:.3g} of full scale"),
+    ]
+    if result.diagonals:
+        rows.append(("Quadratic kernel", f"memory {result.quadratic_memory}, {result.diagonals} diagonals"))
+    flags = [str(flag.name) for flag in result.status]
+    rows += [("Status", f"{flag.lower()}: {_STATUS_ADVICE[flag]}") for flag in flags] or [("Status", "ok")]
+    table(rows)
+    for path in result.files:
+        console.print(f"Wrote {path}")

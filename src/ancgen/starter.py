@@ -1,0 +1,34 @@
+"""`init`: a project that works before its owner has measured anything."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ancgen.codegen.boards import board as find_board
+from ancgen.codegen.boards import board_names
+from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.files import write_file
+from ancgen.codegen.load import SPEC_NAME
+from ancgen.codegen.render import render
+from ancgen.codegen.spec import DEFAULT_BOARD
+
+
+@dataclass(frozen=True)
+class NewProject:
+    spec: Path
+    files: list[Path]
+
+
+def init(directory: str | Path, board: str = DEFAULT_BOARD) -> NewProject:
+    """Write a commented spec and its regression suite. Nothing that is already there is replaced."""
+    folder = Path(directory)
+    files = {
+        folder / SPEC_NAME: render("starter/ancgen.toml.j2", board=find_board(board).name, boards=board_names()),
+    }
+    for path, text in files.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise AncgenError(f"{path} already exists, and init never replaces a file. Choose another folder.")
+    if not (folder / ".gitignore").exists():
+        files[folder / ".gitignore"] = "build/\n"
+    for path, text in files.items():
+        write_file(path, text)
+    return NewProject(folder / SPEC_NAME, list(files))
