@@ -23,11 +23,15 @@ class Fit:
 
 
 class Experiment:
-    """An excitation and what it caused: one steady period of each, or both from silence."""
+    """An excitation and what it caused: one steady period of each, or both from silence.
 
-    def __init__(self, excitation: Doubles, capture: Doubles, periodic: bool) -> None:
+    Where the excitation was already running, `unsettled` leaves the first samples of the capture out.
+    """
+
+    def __init__(self, excitation: Doubles, capture: Doubles, periodic: bool, unsettled: int = 0) -> None:
         self.excitation = excitation[: len(capture)]
-        self.capture = capture - capture.mean()
+        self.unsettled = unsettled
+        self.capture = self._centred(capture)
         self.periodic = periodic
         self.longest = min(len(capture) * 3 // 4 if periodic else len(capture) // 2, LONGEST_RESPONSE)
         self.size = len(capture) if periodic else fft.next_fast_len(len(capture) + self.longest, real=True)
@@ -36,8 +40,7 @@ class Experiment:
     def respond(self, taps: Doubles, drive: Doubles | None = None) -> Doubles:
         """What `taps` make of the excitation, or of another `drive`, less its mean: the bias is a free parameter."""
         spectrum = self.spectrum if drive is None else fft.rfft(drive, self.size)
-        response: Doubles = fft.irfft(spectrum * fft.rfft(taps, self.size), self.size)[: len(self.capture)]
-        return response - response.mean()
+        return self._centred(fft.irfft(spectrum * fft.rfft(taps, self.size), self.size)[: len(self.capture)])
 
     def correlate(self, signal: Doubles) -> Doubles:
         """By lag; negative lags wrap to the end."""
@@ -62,6 +65,11 @@ class Experiment:
         residual = self.capture - predicted
         noise = float(residual @ residual) / (len(residual) - count)
         return Fit(taps, predicted, residual, noise, 1 - noise / max(float(self.capture.var()), 1e-300))
+
+    def _centred(self, signal: Doubles) -> Doubles:
+        centred = signal - signal[self.unsettled :].mean()
+        centred[: self.unsettled] = 0
+        return centred
 
     def _smoothed_power(self, count: int) -> Doubles:
         """The excitation's spectrum as `count` taps resolve it; a triangular lag window keeps it positive."""

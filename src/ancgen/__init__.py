@@ -21,6 +21,8 @@ _HOMES = {
     "Status": "host_sim.controller",
     "Scenario": "host_sim.scenario",
     "init": "starter",
+    "identify_path": "measurement",
+    "design_controller": "design.tuning",
     "simulate": "simulation",
     "paper": "paper_figures",
 }

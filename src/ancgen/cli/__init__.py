@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "The whole job on a built-in example.",
     "init": "Write a working, commented project.",
     "simulate": "Run the generated C in a closed acoustic loop.",
+    "identify": "Estimate an acoustic path from an excitation and its capture.",
     "design": "Choose the quietest controller that the board can run.",
     "generate": "Write the PlatformIO project.",
     "build": "Compile the firmware.",
