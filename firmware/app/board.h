@@ -1,0 +1,45 @@
+/* All that the application asks of the hardware. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TICKS_PER_SECOND 20u
+
+/* The DAC's buffer cannot come within 0.2 V of either rail, so an output of +-1 stops short of them. */
+#define DAC_SILENCE 2048u
+#define DAC_SWING 1792u
+
+enum boot_flag {
+    BOOT_CLOCK_FAILED = 1, /* only the serial line works */
+    BOOT_INTERNAL_CLOCK = 2,
+    BOOT_AFTER_WATCHDOG = 4,
+};
+
+uint32_t board_start(void); /* returns boot flags */
+void board_idle(void);      /* feeds the watchdog, then sleeps until an interrupt */
+void board_feed_watchdog(void);
+uint32_t board_ticks(void);
+uint32_t board_cycles(void);
+void board_led(bool lit);
+void board_reboot(void);
+
+/* The RAM that nothing else uses, word-aligned. */
+void *board_workspace(void);
+uint32_t board_workspace_bytes(void);
+
+/* While started, the converters call live_sample and then live_account once a sample. The DAC takes each new code
+ * `latch` conversions (1 to OVERSAMPLING) after the last conversion of the sample. */
+void converters_start(uint32_t latch);
+void converters_stop(void);          /* leaves the DAC silent */
+bool converters_play(uint32_t code); /* false if the code has missed its moment */
+
+bool serial_receive(uint8_t *byte);
+void serial_send(const uint8_t *bytes, size_t count); /* which must stay unchanged while serial_busy() */
+bool serial_busy(void);
+
+/* Two slots of flash. Erasing and programming stall the core, so stop the converters first. */
+const uint32_t *flash_slot(unsigned slot);
+bool flash_erase(unsigned slot);
+bool flash_program(unsigned slot, size_t first_word, const void *words, size_t count);

@@ -1,0 +1,47 @@
+/* The sample loop, and the only code that makes a sound. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum mode {
+    MODE_MUTED,   /* listening; the controller is at rest */
+    MODE_CONTROL, /* the controller belongs to the sample interrupt */
+    MODE_PROBE,
+    MODE_BENCH, /* the converters are stopped, and the host may replay samples */
+};
+
+/* Why the board muted itself. It stays muted until told otherwise. */
+enum fault {
+    FAULT_NONE,
+    FAULT_DIVERGED,
+    FAULT_OVERRUN,
+    FAULT_REFERENCE_DEAD,
+    FAULT_ERROR_DEAD,
+    FAULT_PROBE_CLIPPED,
+    FAULT_CONVERTERS,
+    FAULT_CLOCK,
+    FAULT_WATCHDOG,
+};
+
+struct live {
+    uint32_t mode, fault, samples;
+    uint32_t reference_clipped, error_clipped, output_clipped;
+    uint32_t overruns, late_outputs, worst_cycles;
+};
+
+extern volatile struct live live;
+
+/* For the sample interrupt. Microphone samples have full scale at +-32768. */
+void live_sample(int32_t x, int32_t e);
+void live_account(uint32_t cycles, bool overran);
+
+/* For the main loop. */
+uint32_t live_choose_latch(void); /* once, at boot: times the controller and fixes the delay of the DAC */
+void live_listen(void);           /* leaves the bench */
+void live_bench(void);
+void live_mute(void); /* fades out, and keeps what was learned in the calibration */
+bool live_control(void);
+void live_probe(void);                          /* after probe_prepare, while muted */
+void live_between_samples(void (*task)(void)); /* runs a brief task that uses the controller */
+void live_supervise(void);                      /* notices converters that have stopped */

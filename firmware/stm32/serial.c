@@ -1,0 +1,66 @@
+/* The ST-LINK's virtual serial port, by interrupts that outrank the sample's. */
+#include "drivers.h"
+
+#define RING_BYTES 8192u /* a power of two that holds the longest escaped frame */
+#define RUNNING (USART_CR1_UE | USART_CR1_TE | USART_CR1_RE | USART_CR1_RXNEIE)
+
+static volatile uint8_t ring[RING_BYTES];
+static volatile uint32_t received, taken;
+static const uint8_t *volatile outgoing;
+static volatile size_t outgoing_bytes;
+
+void serial_start(uint32_t bus_hertz)
+{
+    peripheral_enable(&RCC_APB1ENR, SERIAL_CLOCK_ENABLE);
+    pin_configure(SERIAL_TX_PIN, PIN_ALTERNATE, SERIAL_FUNCTION);
+    pin_configure(SERIAL_RX_PIN, PIN_ALTERNATE, SERIAL_FUNCTION);
+    USART_BRR = (bus_hertz + SERIAL_BAUD / 2u) / SERIAL_BAUD;
+    USART_CR1 = RUNNING;
+    interrupt_enable(SERIAL_INTERRUPT, 0);
+}
+
+void serial_interrupt(void)
+{
+    uint32_t status;
+    while ((status = USART_ISR) & (USART_ISR_RXNE | USART_ISR_ORE)) {
+        const uint8_t byte = (uint8_t)USART_RDR;
+        if (status & USART_ISR_ORE) { /* a flash erase stalls this handler; the damaged frame will fail its CRC */
+            family_clear_serial_overrun();
+        }
+        if (received - taken < RING_BYTES) {
+            ring[received % RING_BYTES] = byte;
+            received++;
+        }
+    }
+    for (; outgoing_bytes > 0 && status & USART_ISR_TXE; status = USART_ISR) {
+        USART_TDR = *outgoing++;
+        if (--outgoing_bytes == 0) {
+            USART_CR1 = RUNNING;
+        }
+    }
+    board_wake();
+}
+
+bool serial_receive(uint8_t *byte)
+{
+    if (taken == received) {
+        return false;
+    }
+    *byte = ring[taken % RING_BYTES];
+    taken++;
+    return true;
+}
+
+void serial_send(const uint8_t *bytes, size_t count)
+{
+    __asm__ volatile("cpsid i" ::: "memory"); /* the handler must not finish before its interrupt is enabled */
+    outgoing = bytes;
+    outgoing_bytes = count;
+    USART_CR1 = RUNNING | USART_CR1_TXEIE;
+    __asm__ volatile("cpsie i" ::: "memory");
+}
+
+bool serial_busy(void)
+{
+    return outgoing_bytes > 0;
+}
