@@ -24,6 +24,12 @@ _HOMES = {
     "identify_path": "measurement",
     "design_controller": "design.tuning",
     "simulate": "simulation",
+    "generate": "workflow",
+    "build": "workflow",
+    "budget": "workflow",
+    "verify": "workflow",
+    "open_controller": "workflow",
+    "regress": "regression.run",
     "paper": "paper_figures",
 }
 

@@ -1,0 +1,92 @@
+"""The controller inside a built image: the machine code that would be flashed, run by Unicorn."""
+
+from pathlib import Path
+
+import numpy as np
+from ancgen.codegen.boards import board
+from ancgen.codegen.design import Design
+from ancgen.codegen.errors import AncgenError
+from ancgen.host_sim.controller import Controller, Signal, Status
+from ancgen.host_sim.image import Image
+from ancgen.host_sim.machine import SCRATCH, SCRATCH_BYTES, Machine, float_bits
+from numpy.typing import ArrayLike
+
+_BUFFER = SCRATCH
+_STATE = SCRATCH + SCRATCH_BYTES // 16
+_TURN = 1024  # samples through `step`, then as many through its two halves, which the firmware calls
+
+
+class EmulatedController(Controller):
+    def __init__(self, design: Design, elf: str | Path) -> None:
+        self.design = design
+        self.machine = Machine(Image(elf), board(design.board).core)
+        self.reset()
+
+    def reset(self) -> None:
+        self._samples = 0
+        self._call("init")
+
+    def replay(self, x: ArrayLike, e: ArrayLike) -> Signal:
+        x_bits, e_bits = (np.asarray(signal, np.float32).view(np.uint32).tolist() for signal in (x, e))
+        if len(x_bits) != len(e_bits):
+            raise AncgenError(f"x has {len(x_bits)} samples and e has {len(e_bits)}; give both the same length.")
+        return np.array(list(map(self._sample, x_bits, e_bits)), np.uint32).view(np.float32)
+
+    def _sample(self, x_bits: int, e_bits: int) -> int:
+        in_halves = self._samples // _TURN % 2
+        self._samples += 1
+        self._call("output" if in_halves else "step", floats=(x_bits, e_bits))
+        y_bits = self.machine.float_result
+        if in_halves:
+            self._call("adapt")
+        return y_bits
+
+    def coefficients(self) -> Signal:
+        self._call("get_coefficients", _BUFFER)
+        return np.frombuffer(self.machine.read(_BUFFER, 4 * self.design.controller.coefficient_count), "<f4").copy()
+
+    def set_coefficients(self, values: ArrayLike) -> None:
+        self._load("coefficients", values, self.design.controller.coefficient_count)
+
+    def set_secondary(self, taps: ArrayLike) -> None:
+        self._load("secondary", taps, len(self.design.secondary))
+
+    def set_feedback(self, taps: ArrayLike) -> None:
+        self._load("feedback", taps, len(self.design.feedback))
+
+    def set_step(self, step: float) -> None:
+        self._set("step", floats=(float_bits(step),))
+
+    def set_frozen(self, frozen: bool) -> None:
+        self._call("set_frozen", int(frozen))
+
+    def set_output_limit(self, limit: float) -> None:
+        self._set("output_limit", floats=(float_bits(limit),))
+
+    def status(self) -> Status:
+        return Status(self._ask("status"))
+
+    def size(self) -> tuple[int, int]:
+        sizes = self.design.controller
+        if sizes.size_control:
+            return self._ask("memory"), self._ask("diagonals")
+        return sizes.quadratic_memory, sizes.diagonals
+
+    def _call(self, function: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
+        self.machine.call(f"{self.design.name}_{function}", (_STATE, *integers), floats)
+
+    def _ask(self, function: str) -> int:
+        self._call(function)
+        return self.machine.integer_result
+
+    def _set(self, setting: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
+        self._call(f"set_{setting}", *integers, floats=floats)
+        if self.machine.integer_result:
+            raise AncgenError(f"{self.design.name}_set_{setting} refused the value; docs/c-api.md says what it takes.")
+
+    def _load(self, setting: str, values: ArrayLike, count: int) -> None:
+        array = np.asarray(values, "<f4")
+        if array.shape != (count,) or not count:
+            raise AncgenError(f"this design has room for {count} values of {setting}, not {array.size}.")
+        self.machine.write(_BUFFER, array.tobytes())
+        self._set(setting, _BUFFER)

@@ -1,0 +1,1 @@
+"""Prices, in cycles, for the instructions that the emulator ran."""

@@ -1,0 +1,93 @@
+"""A target against the numpy float32 model, bit for bit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.notes import note
+from ancgen.host_sim.bank import channels
+from ancgen.host_sim.bits import first_difference
+from ancgen.host_sim.controller import Controller, Status
+from ancgen.host_sim.model import ModelController
+from ancgen.host_sim.stimulus import Scene, Stimulus
+
+DEFAULT_SAMPLES = 4000
+SAMPLE_RANGE = range(16, 1_000_001)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """`what` is output, coefficient, status or size. State is compared after the last sample of each scene."""
+
+    what: str
+    sample: int
+    scene: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    name: str
+    on: str
+    ok: bool
+    samples: int
+    coefficients: int
+    scenes: list[str]
+    reached: Status  # every flag that the run raised
+    first_difference: Mismatch | None
+
+
+def checked_length(samples: int | None, on: str) -> int:
+    """The samples to run, once the request is known to make sense."""
+    if on == "numpy":
+        raise AncgenError("numpy is the reference, so it cannot differ. Verify on host, emulator, renode or a board.")
+    if samples is not None and samples not in SAMPLE_RANGE:
+        raise AncgenError(f"samples = {samples} is out of range; give {SAMPLE_RANGE[0]} to {SAMPLE_RANGE[-1]:,}.")
+    return samples or DEFAULT_SAMPLES
+
+
+def verify(
+    target: Controller,
+    on: str,
+    samples: int = DEFAULT_SAMPLES,
+    progress: Callable[[float, float], None] | None = None,
+) -> Verification:
+    """The model closes the loop, and the target is given what the model heard. Equal outputs make that its loop too."""
+    design = target.design
+    model, stimulus = ModelController(design), Stimulus(design, samples)
+    done, reached, mismatch = 0, Status(0), None
+    scenes: list[str] = []
+    for scene in stimulus.scenes:
+        x, e, y = stimulus.play(scene, model)
+        scene.prepare(target)
+        if difference := first_difference(y, target.replay(x, e), done):
+            message = f"the output at sample {difference.index} ({scene.name}) is {difference}"
+            mismatch = Mismatch("output", difference.index, scene.name, message)
+        done += len(y)
+        mismatch = mismatch or _compare_state(model, target, scene, done - 1)
+        reached |= target.status()
+        scenes.append(scene.name)
+        if progress:
+            progress(done, samples)
+        if mismatch:
+            break
+        if not np.isfinite(y).all():
+            note(f"this design overflows by sample {done}, so the comparison stops there; lower its step_size.")
+            break
+    count = design.controller.coefficient_count
+    return Verification(design.name, on, mismatch is None, done, count, scenes, reached, mismatch)
+
+
+def _compare_state(model: Controller, target: Controller, scene: Scene, sample: int) -> Mismatch | None:
+    when = f"after sample {sample} ({scene.name})"
+    if difference := first_difference(model.coefficients(), target.coefficients()):
+        names = [(channel.lags, tap) for channel in channels(model.design.controller) for tap in range(channel.taps)]
+        lags, tap = names[difference.index]
+        term = " ".join(f"x(n-{tap + lag})" for lag in lags)
+        message = f"{when}, coefficient {difference.index}, of {term}, is {difference}"
+        return Mismatch("coefficient", sample, scene.name, message)
+    for what, expected, found in (("status", model.status(), target.status()), ("size", model.size(), target.size())):
+        if found != expected:
+            return Mismatch(what, sample, scene.name, f"{when}, the {what} is {found!r} instead of {expected!r}")
+    return None

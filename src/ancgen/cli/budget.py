@@ -1,0 +1,32 @@
+"""`ancgen budget`."""
+
+from ancgen.cli.frame import Json, SpecFile, console, finish, progress, table
+from ancgen.cli.options import ProjectDir
+from ancgen.host_sim.budget import Budget
+from ancgen.workflow import budget
+
+
+def command(spec: SpecFile, out: ProjectDir = None, json: Json = False) -> None:
+    """Cycles of the worst sample by stage, delay, RAM, stack and flash, from the built image."""
+    with progress("Building and counting"):
+        result = budget(spec, out)
+    finish(result, show)
+
+
+def show(result: Budget) -> None:
+    uses = [
+        ("Cycles, worst sample", result.cycles, result.cycles_available),
+        *((f"  {stage}", cycles, None) for stage, cycles in result.stages.items()),
+        ("RAM, bytes", result.ram_bytes, result.ram_available),
+        ("  controller", result.state_bytes, None),
+        ("Stack, bytes", result.stack_bytes, result.stack_available),
+        ("Flash, bytes", result.flash_bytes, result.flash_available),
+    ]
+    table(
+        [(label, f"{used:9,}", *((f"{of:9,}", f"{used / of:5.0%}") if of else ("", ""))) for label, used, of in uses],
+        (f"{result.name} on {result.board}", "     used", "available", ""),
+    )
+    console.print(f"Delay from sample to output: {result.delay_us:.0f} us")
+    console.print(f"Cycles and delay are estimated, not measured on a board; allow +-{result.cycle_error:.0%}.")
+    for problem in result.problems:
+        console.print(problem, style="red")

@@ -1,0 +1,21 @@
+"""`ancgen build`."""
+
+from ancgen.cli.frame import Json, SpecFile, console, finish, progress
+from ancgen.cli.options import ProjectDir
+from ancgen.host_sim.budget import Budget
+from ancgen.workflow import build
+
+
+def command(spec: SpecFile, out: ProjectDir = None, json: Json = False) -> None:
+    """Compile the firmware. Refuses a design that would miss its deadline or not fit."""
+    with progress("Building"):
+        result = build(spec, out)
+    finish(result, show)
+
+
+def show(result: Budget) -> None:
+    console.print(f"Built {result.elf}")
+    console.print(
+        f"{result.board}: {result.cpu_load:.0%} of the CPU (estimated), {result.ram_bytes / result.ram_available:.0%} "
+        f"of the RAM, {result.flash_bytes / result.flash_available:.0%} of the flash"
+    )

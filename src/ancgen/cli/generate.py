@@ -1,0 +1,16 @@
+"""`ancgen generate`."""
+
+from ancgen.cli.frame import Json, SpecFile, console, finish
+from ancgen.cli.options import ProjectDir
+from ancgen.codegen.project import Generated
+from ancgen.workflow import generate
+
+
+def command(spec: SpecFile, out: ProjectDir = None, json: Json = False) -> None:
+    """Write the PlatformIO project. Needs no compiler, and never replaces a file that you edited."""
+    finish(generate(spec, out), show)
+
+
+def show(result: Generated) -> None:
+    files = {"written": result.written, "unchanged": result.unchanged, "removed": result.removed}
+    console.print(f"{result.directory}: " + ", ".join(f"{len(names)} {how}" for how, names in files.items() if names))

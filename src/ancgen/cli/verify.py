@@ -1,0 +1,40 @@
+"""`ancgen verify`."""
+
+from typing import Annotated
+
+import typer
+
+from ancgen.cli.frame import Json, SpecFile, console, finish, progress
+from ancgen.cli.options import ProjectDir, Target
+from ancgen.host_sim.controller import Status
+from ancgen.host_sim.verification import DEFAULT_SAMPLES, Verification
+from ancgen.workflow import DEFAULT_TARGET, verify
+
+
+def command(
+    spec: SpecFile,
+    on: Target = DEFAULT_TARGET,
+    out: ProjectDir = None,
+    samples: Annotated[int, typer.Option(help="The length of the run.")] = DEFAULT_SAMPLES,
+    json: Json = False,
+) -> None:
+    """Compare the project's controller with numpy: every output and coefficient, bit for bit."""
+    with progress(f"Verifying on {on}") as advance:
+        result = verify(spec, on, out, samples=samples, progress=advance)
+    finish(result, show, ok=result.ok)
+
+
+def show(result: Verification) -> None:
+    if result.first_difference:
+        console.print(
+            f"{result.name} on {result.on} differs from numpy: {result.first_difference.message}", style="red"
+        )
+        if Status.BAD_BUILD in result.reached:
+            console.print("The controller's self-test fails too: compile with -ffp-contract=off and no fast-math.")
+        return
+    console.print(
+        f"{result.name} on {result.on} equals numpy bit for bit: {result.samples:,} outputs and "
+        f"{result.coefficients:,} coefficients",
+        style="green",
+    )
+    console.print(f"Exercised: {', '.join(result.scenes)}")

@@ -1,0 +1,1 @@
+"""Users' own regression suites. docs/regression.md describes the files."""

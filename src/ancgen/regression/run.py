@@ -1,0 +1,162 @@
+"""`regress`: a project's suite on one target, against its record."""
+
+import shutil
+import time
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.files import write_file
+from ancgen.codegen.load import load_spec, resolve, spec_file
+from ancgen.codegen.project import default_project_dir
+from ancgen.codegen.tools import ARM_GCC, how_to_install
+from ancgen.codegen.version import VERSION
+from ancgen.host_sim.budget import budget
+from ancgen.host_sim.controller import Controller
+from ancgen.host_sim.targets import check_target, open_target
+from ancgen.regression import findings, record, suite
+from ancgen.regression.bench import Bench, Control
+from ancgen.regression.findings import Finding
+from ancgen.regression.record import BudgetRecord, CaseRecord, Record
+from ancgen.regression.result import CaseResult, Regression, write_junit
+from ancgen.workflow import DEFAULT_TARGET
+
+_BUDGET = "cycles and RAM"
+_UNRECORDED = Finding("record", "This has no record yet. Make one with `ancgen regress --update`.")
+
+
+def regress(
+    spec: str | Path,
+    on: str = DEFAULT_TARGET,
+    out: str | Path | None = None,
+    *,
+    update: bool = False,
+    junit: str | Path | None = None,
+    progress: Callable[[float, float], None] | None = None,
+) -> Regression:
+    """Run the suite beside the spec's file. With `update`, record what it does now, if that meets the suite's limits.
+
+    A failure is no exception: look at the result's `ok`.
+    """
+    check_target(on)
+    result = _Run(spec_file(spec), on, out, update, progress or (lambda done, total: None)).finish()
+    if junit is not None:
+        write_junit(result, Path(junit))
+    return result
+
+
+class _Run:
+    def __init__(
+        self, spec_path: Path, on: str, out: str | Path | None, update: bool, progress: Callable[[float, float], None]
+    ) -> None:
+        self.on, self.update, self.progress = on, update, progress
+        self.spec = load_spec(spec_path)
+        self.design = resolve(self.spec)
+        self.described = record.describe_design(self.design)
+        self.project = default_project_dir(spec_path, self.design) if out is None else Path(out)
+        self.suite_path = suite.suite_file(spec_path)
+        self.folder = self.suite_path.with_suffix("")
+        self.starter = None if self.suite_path.exists() else suite.starter_suite(self.spec, spec_path.name)
+        keys = tomllib.loads(self.starter) if self.starter else suite.read_toml(self.suite_path, suite.FORMAT)
+        self.suite = suite.parse_suite(keys, self.suite_path)
+        self.old = record.read_record(self.folder)
+        self.new_cases: dict[str, CaseRecord] = {}
+        self.new_signals: dict[str, bytes] = {}
+        self.new_budget = self.old.budget if self.old else None
+
+    def finish(self) -> Regression:
+        if self.old is None and not self.update:
+            results = [CaseResult(case.name, "failed", "not run", [_UNRECORDED]) for case in self.suite.case]
+        else:
+            results = self._run_all()
+        ok, written = all(result.outcome != "failed" for result in results), None
+        if ok and self.update:
+            if self.starter:
+                write_file(self.suite_path, self.starter)
+            new = Record(generator=VERSION, design=self.described, budget=self.new_budget, cases=self.new_cases)
+            written = record.write_record(self.folder, new, self.new_signals, self.old)
+        return Regression(self.design.name, self.on, ok, results, written)
+
+    def _run_all(self) -> list[CaseResult]:
+        try:
+            target = open_target(self.design, self.on, self.project)
+        except AncgenError as error:
+            return [CaseResult(f"open {self.on}", "failed", "no case was run", [Finding("target", str(error))])]
+        with target:
+            guide = None
+            if self.on not in ("numpy", "host"):
+                with suppress(AncgenError):  # with no compiler for this machine, the target closes its own loop
+                    guide = open_target(self.design, "host", self.project)
+            results = [_timed(self._case, index, target, guide) for index in range(len(self.suite.case))]
+        return [*results, _timed(self._budget)]
+
+    def _case(self, index: int, target: Controller, guide: Controller | None) -> CaseResult:
+        case = self.suite.case[index]
+        world = case.world(self.spec)
+        bench = Bench(case, world, target, guide, lambda share: self.progress(index + share, len(self.suite.case)))
+        now, control = bench.close_loop()
+        inputs, summary = record.describe_inputs(world), _summary(control)
+        found = list(findings.broken_limits(case, control))
+        if self.update:
+            found += findings.build_faults(now.status)
+            name, content = record.pack_signals(case.slug, now.signals)
+            self.new_signals[name] = content
+            self.new_cases[case.name] = CaseRecord(
+                samples=bench.samples,
+                attenuation_db=round(control.attenuation_db, 2),
+                convergence_s=control.convergence_s,
+                louder_db=round(control.louder_db, 2),
+                status=findings.flag_names(now.status),
+                coefficients=findings.coefficient_digest(now.coefficients),
+                signals=name,
+                inputs=inputs,
+            )
+        elif self.old is None or case.name not in self.old.cases:
+            found.append(_UNRECORDED)
+        else:
+            old = self.old.cases[case.name]
+            redesigned = list(findings.design_changes(self.old.design, self.described))
+            causes = [
+                *redesigned,
+                *findings.input_changes(old, inputs, bench.samples),
+                *findings.build_faults(now.status),
+            ]
+            worse = list(findings.control_changes(old, control, self.suite.tolerance))
+            if case.exact:
+                x, e, y = record.read_signals(self.folder, old)
+                causes += findings.bit_changes(old, y, bench.replay(x, e), not redesigned, self.design.sample_rate)
+            if case.exact or worse or found:
+                found = [*causes, *worse, *found]
+            if found and not worse:
+                summary = f"control is no worse than recorded: {summary}, against {old.attenuation_db:.2f} dB"
+        return CaseResult(case.name, "failed" if found else "passed", summary, found, asdict(control))
+
+    def _budget(self) -> CaseResult:
+        if self.on in ("numpy", "host") and shutil.which(ARM_GCC) is None:
+            return CaseResult(_BUDGET, "skipped", f"It needs the firmware's compiler. {how_to_install(ARM_GCC)}")
+        now = budget(self.design, self.project)
+        found = list(findings.budget_limits(self.suite.budget, now))
+        if self.update:
+            self.new_budget = BudgetRecord(
+                board=now.board, cycles=now.cycles, ram_bytes=now.ram_bytes, stages=now.stages
+            )
+        elif self.old and self.old.budget:
+            found += findings.budget_changes(self.old.budget, now, self.suite.tolerance)
+        else:
+            found.append(_UNRECORDED)
+        summary = f"{now.cycles:,} estimated cycles ({now.cpu_load:.0%} load), {now.ram_bytes:,} bytes of RAM"
+        figures: dict[str, float | None] = {"cycles": now.cycles, "cpu_load": now.cpu_load, "ram_bytes": now.ram_bytes}
+        return CaseResult(_BUDGET, "failed" if found else "passed", summary, found, figures)
+
+
+def _summary(control: Control) -> str:
+    converged = f", converged after {control.convergence_s:.3f} s" if control.convergence_s else ""
+    return f"{control.attenuation_db:.2f} dB of attenuation{converged}"
+
+
+def _timed(run: Callable[..., CaseResult], *arguments: object) -> CaseResult:
+    start = time.perf_counter()
+    return replace(run(*arguments), seconds=time.perf_counter() - start)
