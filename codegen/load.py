@@ -116,7 +116,11 @@ def _model(path: ModelSpec | None, sample_rate: int, label: str) -> Floats:
     taps = speaker_path(path, sample_rate, label)
     length = path.length or len(taps)
     if length > MAX_MODEL_TAPS:
-        raise AncgenError(f"[{label}] has {length} taps and the limit is {MAX_MODEL_TAPS}; set length to keep fewer.")
+        energy = np.cumsum(taps**2)
+        raise AncgenError(
+            f"[{label}] has {length} taps and the limit is {MAX_MODEL_TAPS}; set length to keep fewer "
+            f"(the first {np.searchsorted(energy, 0.99 * energy[-1]) + 1} hold 99% of its energy)."
+        )
     model = np.pad(taps, (0, max(length - len(taps), 0)))[:length].astype(np.float32)
     if not model.any():
         raise AncgenError(f"[{label}] is all zeros in its first {length} taps; check its length and gain.")

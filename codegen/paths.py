@@ -48,22 +48,21 @@ def _own_taps(path: PathSpec, sample_rate: int, label: str) -> Taps:
 
 def _expand(numerator: Taps, denominator: Taps, origin: str) -> Taps:
     """An IIR filter's impulse response, up to where its tail stops mattering."""
-    from scipy.signal import lfilter
-
     if denominator[0] == 0:
-        raise AncgenError(
-            f"{origin}: the denominator starts with 0; give it in powers of 1/z, as MATLAB's filter does."
-        )
-    length = 4 * max(1024, len(numerator))
-    while length <= MAX_PATH_TAPS:
-        with np.errstate(over="ignore", invalid="ignore"):
-            taps: Taps = lfilter(numerator, denominator, np.eye(1, length)[0])
-            tail = np.cumsum(taps[::-1] ** 2)[::-1]
-        if not np.isfinite(tail[0]):
-            break
-        if tail[length // 2] <= IIR_TAIL * tail[0]:
-            return taps[: max(np.count_nonzero(tail > IIR_TAIL * tail[0]), 1)]
-        length *= 4
+        raise AncgenError(f"{origin}: the denominator starts with 0; give it in powers of 1/z, as MATLAB does.")
+    # A plain recursion: importing scipy.signal for it would double the time that `generate` takes.
+    order, feedback = len(denominator) - 1, denominator[:0:-1] / denominator[0]
+    taps, done = np.pad(numerator / denominator[0], (order, 4096)), order
+    with np.errstate(over="ignore", invalid="ignore"):
+        while len(taps) <= MAX_PATH_TAPS:
+            for n in range(done, len(taps)):
+                taps[n] -= feedback @ taps[n - order : n]
+            tail = np.cumsum(taps[order:][::-1] ** 2)[::-1]
+            if not np.isfinite(tail[0]):
+                break
+            if tail[len(tail) // 2] <= IIR_TAIL * tail[0]:
+                return taps[order : order + max(int(np.count_nonzero(tail > IIR_TAIL * tail[0])), 1)]
+            taps, done = np.pad(taps, (0, len(taps))), len(taps)
     raise AncgenError(f"{origin}: the IIR path is unstable; check that numerator and denominator are not swapped.")
 
 

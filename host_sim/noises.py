@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 from ancgen.codegen.spec import NoiseSpec
+from ancgen.host_sim.plants import Samples, convolve
 from numpy.typing import NDArray
-
-Samples = NDArray[np.float32]
 
 DEFAULT_LEVEL = 0.1
 CHUNK = 1 << 15
@@ -76,18 +75,17 @@ def _logistic(rng: np.random.Generator, zero_mean: bool) -> Iterator[Samples]:
 
 
 def _band(rng: np.random.Generator, band: tuple[float, float], sample_rate: int) -> Iterator[Samples]:
-    from scipy import signal
-
-    low, high = band
-    sections = signal.butter(4, band if low else high, "bandpass" if low else "lowpass", fs=sample_rate, output="sos")
-    width = high - low
-    grid = np.linspace(max(low - 4 * width, 0), min(high + 4 * width, sample_rate / 2), 4096)
-    power = np.trapezoid(np.abs(signal.sosfreqz(sections, grid, fs=sample_rate)[1]) ** 2, grid) / (sample_rate / 2)
-    state = np.zeros((len(sections), 2))
-    for index, chunk in enumerate(_white(rng)):
-        filtered, state = signal.sosfilt(sections, chunk, zi=state)
-        if index:  # the first chunk holds the filter's start-up
-            yield (filtered / np.sqrt(power)).astype(np.float32)
+    """Gaussian noise with the spectrum of a Butterworth band-pass that falls 24 dB an octave on each side."""
+    size = 1 << min(int(8 * sample_rate / min(band[0] or band[1], band[1] - band[0])).bit_length(), 18)
+    low, high = np.tan(np.pi * np.array(band) / sample_rate)
+    warped = np.tan(np.pi * np.fft.rfftfreq(size).clip(1e-9, 0.5 - 1e-9))
+    magnitude = (1 + ((warped**2 - low * high) / (warped * (high - low))) ** 8) ** -0.5
+    taps = np.fft.fftshift(np.fft.irfft(magnitude))
+    taps /= np.linalg.norm(taps)
+    white = rng.standard_normal(size - 1, np.float32)
+    while True:
+        white = np.concatenate([white[1 - size :], rng.standard_normal(max(CHUNK, size), np.float32)])
+        yield convolve(white, taps)
 
 
 def _tones(rng: np.random.Generator, cycles_per_sample: NDArray[np.float64]) -> Iterator[Samples]:

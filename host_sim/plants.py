@@ -1,7 +1,7 @@
 """Primary paths: from the reference microphone to the noise at the error microphone."""
 
 import numpy as np
-from ancgen.codegen.paths import impulse_response
+from ancgen.codegen.paths import Taps, impulse_response
 from ancgen.codegen.spec import PrimarySpec
 from numpy.typing import NDArray
 
@@ -22,19 +22,16 @@ class Plant:
         self._is_sparse = np.count_nonzero(self.taps) <= SPARSE_TAPS
         if self._is_sparse:
             self._terms += [([int(lag)], self.taps[lag]) for lag in np.flatnonzero(self.taps)]
-        self._past: Samples = np.zeros(self.memory, np.float32)
-
-    def process(self, x: Samples) -> Samples:
-        """The next block of a stream."""
-        joined = np.concatenate([self._past, x], dtype=np.float32)
-        self._past = joined[len(x) :]
-        return self.respond(joined)
 
     def respond(self, x: Samples) -> Samples:
         """The output for all of `x` but its first `memory` samples, which are the past."""
         u = np.float32(self._saturation) * np.tanh(x / np.float32(self._saturation)) if self._saturation else x
         count = len(x) - self.memory
-        d = np.zeros(count, np.float32) if self._is_sparse else self._convolve(u[self.memory + 1 - len(self.taps) :])
+        d = (
+            np.zeros(count, np.float32)
+            if self._is_sparse
+            else convolve(u[self.memory + 1 - len(self.taps) :], self.taps)
+        )
         for lags, gain in self._terms:
             product = np.float32(gain) * u[self.memory - lags[0] :][:count]
             for lag in lags[1:]:
@@ -42,13 +39,13 @@ class Plant:
             d += product
         return d
 
-    def _convolve(self, u: Samples) -> Samples:
-        # In float64, so that the float32 result is all but independent of the machine's FFT and of the block size.
-        if len(self.taps) <= DIRECT_TAPS:
-            return np.convolve(u, self.taps, "valid").astype(np.float32)
-        size = 1 << (min(8 * len(self.taps), len(u)) - 1).bit_length()
-        hop, count = size - len(self.taps) + 1, len(u) - len(self.taps) + 1
-        padded = np.pad(u.astype(np.float64), (0, -count % hop))
-        frames = np.lib.stride_tricks.sliding_window_view(padded, size)[::hop]
-        output = np.fft.irfft(np.fft.rfft(frames) * np.fft.rfft(self.taps, size), size)
-        return output[:, -hop:].astype(np.float32).ravel()[:count]
+
+def convolve(u: Samples, taps: Taps) -> Samples:
+    """Where the taps lie wholly on `u`. Summed in float64, so the result hardly depends on the FFT or the block."""
+    if len(taps) <= DIRECT_TAPS:
+        return np.convolve(u, taps, "valid").astype(np.float32)
+    size = 1 << (min(8 * len(taps), len(u)) - 1).bit_length()
+    hop, count = size - len(taps) + 1, len(u) - len(taps) + 1
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(u.astype(np.float64), (0, -count % hop)), size)[::hop]
+    output = np.fft.irfft(np.fft.rfft(frames) * np.fft.rfft(taps, size), size)
+    return output[:, -hop:].astype(np.float32).ravel()[:count]

@@ -12,8 +12,8 @@ from ancgen.codegen.readers import read_recording
 from ancgen.codegen.spec import MAX_SECONDS, NoiseSpec, PathSpec, Source, Spec
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.controller import Controller, Signal
-from ancgen.host_sim.noises import DEFAULT_LEVEL, Noise, Samples, noise_source
-from ancgen.host_sim.plants import Plant
+from ancgen.host_sim.noises import DEFAULT_LEVEL, Noise, noise_source
+from ancgen.host_sim.plants import Plant, Samples
 
 BLOCK = 1 << 16
 DEFAULT_SECONDS = 10.0
@@ -27,6 +27,7 @@ class Block(NamedTuple):
     d: Signal
     e: Signal
     y: Signal
+    heard_x: Signal  # x with the speaker's feedback
 
 
 class _Stage(NamedTuple):
@@ -92,8 +93,8 @@ class Scenario:
         for start, stage, x, d in self._stream(samples, size):
             if start == stage.start:
                 air.set_paths(stage.secondary, stage.feedback)
-            _, e, y = controller.run(x, d, air)
-            yield Block(start, x, d, e, y)
+            heard_x, e, y = controller.run(x, d, air)
+            yield Block(start, x, d, e, y, heard_x)
 
     def _stream(self, samples: int | None, size: int) -> Iterator[tuple[int, _Stage, Samples, Samples]]:
         samples = self.samples if samples is None else samples

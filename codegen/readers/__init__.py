@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.notes import note
 from ancgen.codegen.readers.contents import MAX_SAMPLES, Candidate, Contents, Unreadable
 from ancgen.codegen.resample import resample_blocks
 from ancgen.codegen.spec import MAX_PATH_TAPS, Source
@@ -49,7 +50,20 @@ def read_response(source: Source) -> tuple[NDArray[np.float64] | IirPair, float 
         if chosen[0].length > MAX_PATH_TAPS:
             raise Unreadable(f"is longer than {MAX_PATH_TAPS} taps; is it a recording? Give an impulse response")
         parts = [_whole(part) for part in chosen]
-        return parts[0] if len(parts) == 1 else IirPair(*parts), _rate(contents, source)
+        response = _from_time_zero(parts[0], contents, source) if len(parts) == 1 else IirPair(*parts)
+        return response, _rate(contents, source)
+
+
+def _from_time_zero(taps: NDArray[np.float64], contents: Contents, source: Source) -> NDArray[np.float64]:
+    """Lag 0 is the file's time 0. Times that start at one sample, or after a second, only number the rows."""
+    first_lag = round(contents.start * (contents.sample_rate or 0))
+    if first_lag >= 0:
+        return np.pad(taps, (first_lag, 0)) if first_lag > 1 and contents.start < 1 else taps
+    energy = np.cumsum(taps**2)
+    onset = int(np.searchsorted(energy, 0.01 * energy[-1]))
+    if onset <= -first_lag:
+        note(f"{source.file} has time 0 at or after its onset, so the true delay is lost; give it as delay = SAMPLES.")
+    return taps[min(onset, -first_lag) :]
 
 
 def read_recording(source: Source, sample_rate: int) -> NDArray[np.float32]:
@@ -67,7 +81,9 @@ def read_recording(source: Source, sample_rate: int) -> NDArray[np.float32]:
                 whole, peak = whole and bool((block == np.rint(block)).all()), max(peak, np.abs(block).max())
                 yield block
 
-        samples = resample_blocks(watched(), rate, sample_rate)
+        samples = resample_blocks(watched(), chosen.length, rate, sample_rate)
+        if not len(samples):
+            raise Unreadable("is too short to give one sample; record for longer")
         if whole and peak > 1:
             samples /= 2.0 ** next((bits for bits in (15, 23) if peak <= 2**bits), 31)
         return samples

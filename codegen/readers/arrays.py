@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from ancgen.codegen.readers.contents import (
+    BLOCK,
     MAX_CHANNELS,
     MAX_SAMPLES,
     Candidate,
     Contents,
     Unreadable,
-    column_of,
     is_time_name,
     take_time_axis,
 )
@@ -36,7 +36,7 @@ def read_npy(path: Path) -> Contents:
         return _contents([v for name in array.files for v in _walk(name, array[name])])
     if array.dtype.kind not in "iuf":
         raise Unreadable(f"holds {array.dtype} values; save real numbers")
-    return _contents([Variable("", array.shape, lambda: array)])
+    return _contents([Variable("", array.shape, partial(np.load, path, mmap_mode="r"))])
 
 
 def read_mat(path: Path) -> Contents:
@@ -51,7 +51,7 @@ def read_mat(path: Path) -> Contents:
     variables = []
     for name, shape, kind in matlab.whosmat(path):
         if _NUMERIC_CLASS.fullmatch(kind):
-            variables.append(Variable(name, shape, partial(load, name)))
+            variables.append(Variable(name, shape, cache(partial(load, name))))
         elif kind in ("struct", "cell"):
             variables += _walk(name, load(name))
     return _contents(variables)
@@ -80,7 +80,7 @@ def _hdf5_variables(path: Path) -> list[Variable]:
         if not isinstance(item, h5py.Dataset) or name.startswith("#") or item.attrs.get("MATLAB_empty"):
             return
         if _NUMERIC_CLASS.fullmatch(np.bytes_(item.attrs.get("MATLAB_class", "double")).decode()):
-            variables.append(Variable(name.replace("/", "."), item.shape[::-1], partial(load, name)))
+            variables.append(Variable(name.replace("/", "."), item.shape[::-1], cache(partial(load, name))))
 
     variables: list[Variable] = []
     with h5py.File(path) as file:
@@ -100,7 +100,7 @@ def _contents(variables: list[Variable]) -> Contents:
             continue
         if math.prod(sides) > MAX_SAMPLES:
             raise Unreadable(f"holds more than {MAX_SAMPLES} samples in one array; save a shorter part")
-        columns = cache(partial(_as_columns, load))
+        columns = partial(_as_columns, load)
         count = math.prod(sides) // max(sides)
         may_be_time = count > 1 or (len(signals) > 1 and is_time_name(name.split(".")[-1]))
         has_time = may_be_time and take_time_axis(contents, name, columns()[:, 0])
@@ -119,4 +119,5 @@ def _as_columns(load: Callable[[], NDArray[Any]]) -> NDArray[Any]:
 
 
 def _column(columns: Callable[[], NDArray[Any]], index: int) -> Iterator[NDArray[Any]]:
-    return column_of("", columns()[:, index]).blocks()
+    # Asking anew for each block lets a memory-mapped file give back what has been read.
+    return (columns()[start : start + BLOCK, index] for start in range(0, len(columns()), BLOCK))

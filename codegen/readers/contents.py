@@ -30,7 +30,7 @@ class Candidate:
 class Contents:
     candidates: list[Candidate] = field(default_factory=list)
     sample_rate: float | None = None
-    rate_tolerance: float = 1e-6  # relative; wider for a rounded time column
+    start: float = 0.0  # the time of the first sample, in seconds
 
 
 def column_of(name: str, values: NDArray[Any]) -> Candidate:
@@ -41,29 +41,27 @@ def is_time_name(name: str) -> bool:
     return bool(re.match(r"(t|time|times|tt|tvec|seconds?|secs?|zeit|temps|tiempo|ms)($|[^a-z0-9])", name.lower()))
 
 
-def regular_step(values: NDArray[Any]) -> float | None:
-    """The step of a column that rises evenly, as time and sample numbers do even when printed with few digits."""
-    if len(values) < 3 or not values[-1] > values[0] or not np.all(values[1:] >= values[:-1]):
-        return None
-    step = float(values[-1] - values[0]) / (len(values) - 1)
-    probe = np.unique(np.linspace(0, len(values) - 1, 4096).astype(int))
-    return step if np.abs(values[probe] - values[0] - probe * step).max() < 0.45 * step else None
-
-
 def take_time_axis(contents: Contents, name: str, values: NDArray[Any]) -> bool:
-    """If `values` count time or samples, learn the rate from them and return True."""
-    step = regular_step(values)
-    if step is None:
+    """If `values` count time or samples, learn the time base from them and return True."""
+    rises = np.all(values[1:4096] >= values[: min(len(values), 4096) - 1])
+    steps = np.diff((values if rises else values[:4096]).astype(np.float64, copy=False))
+    step = float(steps.mean()) if len(steps) > 1 else 0.0
+    is_even = step > 0 and steps.min() >= 0
+    if is_even:
+        probe = np.unique(np.linspace(0, len(steps), 4096).astype(int))
+        error = np.abs(values[probe] - values[0] - probe * step).max()
+        last_digit = (steps.min() or steps.max()) if len(steps) > 16 else 0
+        is_even = error <= max(0.45 * step, min(last_digit, 0.05 * step * len(steps)))
+    if not is_even:
+        if is_time_name(name) and len(steps) > 1:
+            raise Unreadable(f'has times, "{name}", that do not rise evenly; repair them, or remove that column')
         return False
-    unit = re.search(r"(?<![a-z])(ms|millis|us|µs|μs|micros)", name.lower())
-    if not unit and step == round(step):
-        return True
-    seconds = step * ((1e-3 if unit[1] in ("ms", "millis") else 1e-6) if unit else 1)
-    jitter = np.abs(np.diff(values[:4096]) - step).max() / step
-    tolerance = max(2 * jitter / (len(values) - 1), 1e-6)
-    # The roundest rate that the printed digits allow.
-    rates = (float(f"{1 / seconds:.{digits}g}") for digits in range(1, 18))
-    if contents.sample_rate is None:
-        contents.sample_rate = next(rate for rate in rates if abs(rate * seconds - 1) <= tolerance)
-        contents.rate_tolerance = tolerance
+    unit = re.search(r"(?<![a-z])(ms|millis|us|\u00b5s|\u03bcs|micros)", name.lower())
+    if contents.sample_rate is None and (unit or step != round(step)):
+        second = (1e3 if unit[1] in ("ms", "millis") else 1e6) if unit else 1
+        tolerance = max(2 * error / step / len(steps), 1e-6)
+        # The roundest rate that the printed digits allow.
+        rates = (float(f"{second / step:.{digits}g}") for digits in range(1, 18))
+        contents.sample_rate = next(rate for rate in rates if abs(rate * step / second - 1) <= tolerance)
+        contents.start = float(values[0]) / second
     return True

@@ -17,6 +17,7 @@ _STATUS_ADVICE = {
     "DIVERGED": "control made the noise louder and the guard stepped in",
     "PATH_MISMATCH": "retries failed too: the speaker is reversed or the secondary path is wrong",
     "CLIPPED": "the output reached output_limit",
+    "BAD_BUILD": "the compiler changed the rounding, so the controller stays silent",
     "BAD_INPUT": "a non-finite or absurd sample was absorbed",
 }
 
