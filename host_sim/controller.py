@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ancgen.codegen.design import Design
+from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim.air import Air
 
 Signal = NDArray[np.floating[Any]]
@@ -23,6 +24,7 @@ class Status(IntFlag):
     PATH_MISMATCH = 16  # since init: it did so on retry too; the speaker is reversed or the path model is wrong
     CLIPPED = 32  # since init: the limiter acted
     BAD_INPUT = 64  # since init: a non-finite or absurd sample was absorbed
+    BAD_BUILD = 128  # the compiler or the FPU's mode rounds otherwise than the verified build
 
 
 class Controller(ABC):
@@ -65,9 +67,37 @@ class Controller(ABC):
     @abstractmethod
     def status(self) -> Status: ...
 
-    @abstractmethod
     def size(self) -> tuple[int, int]:
         """Quadratic memory and diagonals: the estimate under size control, else the design's."""
+        return self.design.controller.quadratic_memory, self.design.controller.diagonals
+
+    def signal_pair(self, x: ArrayLike, e: ArrayLike) -> tuple[Signal, Signal]:
+        """Copies of both, as this controller computes with them."""
+        x, e = np.array(x, self.dtype), np.array(e, self.dtype)
+        if x.ndim != 1 or x.shape != e.shape:
+            raise AncgenError(f"the two inputs must be equally long vectors, not of shapes {x.shape} and {e.shape}.")
+        return x, e
+
+    def sized(self, setting: str, values: ArrayLike) -> Signal:
+        """Values for "coefficients", "secondary" or "feedback". A short path is padded with zeros."""
+        array = np.array(values, self.dtype)
+        is_path = setting != "coefficients"
+        length = len(getattr(self.design, setting)) if is_path else self.design.controller.coefficient_count
+        if not length:
+            raise AncgenError(f"this design has no {setting} path; add [{setting}] to the spec.")
+        if array.ndim != 1 or len(array) > length or (len(array) < length and not is_path):
+            raise AncgenError(f"{setting} has shape {array.shape}, but this design holds {length} values.")
+        return np.pad(array, (0, length - len(array)))
+
+    def refusal(self, setting: str) -> AncgenError:
+        """The error for a value that the controller did not accept."""
+        delay, limit = self.design.secondary_delay, self.design.controller.output_limit
+        needs = {
+            "secondary": f"finite, and zero before tap {delay}; set secondary.length in the spec to free those taps",
+            "step": "at least 0, and below 2 unless it is that of LMS",
+            "output_limit": f"from 0 to the spec's {limit}",
+        }
+        return AncgenError(f"the controller refused the {setting}, which must be {needs.get(setting, 'finite')}.")
 
     def step(self, x: float, e: float) -> float:
         return float(self.replay([x], [e])[0])
@@ -77,7 +107,7 @@ class Controller(ABC):
 
         Returns the reference and the error as the controller saw them, and its output.
         """
-        heard_x, heard_e = np.array(x, self.dtype), np.array(d, self.dtype)
+        heard_x, heard_e = self.signal_pair(x, d)
         y = np.empty_like(heard_x)
         for n in range(len(y)):
             leaked, arrived = air.listen()

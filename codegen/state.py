@@ -1,0 +1,148 @@
+"""The members of a controller's state struct."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ancgen.codegen.plan import Kernel, Plan
+
+
+class Member(NamedTuple):
+    name: str
+    declaration: str
+    words: int
+    meaning: str = ""
+    initial: str = ""  # a C expression; zero if empty
+
+
+def floats(name: str, meaning: str = "", *shape: int, initial: str = "") -> Member:
+    return Member(name, f"float {name}" + "".join(f"[{n}]" for n in shape), math.prod(shape), meaning, initial)
+
+
+def count(name: str, meaning: str = "", initial: str = "") -> Member:
+    return Member(name, f"int32_t {name}", 1, meaning, initial)
+
+
+def members(plan: "Plan") -> list[Member]:
+    """Small ones first: a Cortex-M reaches only the first kilobyte of a struct without a second register."""
+    found = [
+        Member("status", "uint32_t status", 1),
+        floats("step", "mu as it is applied now"),
+        floats("fixed_step", "0 if it tunes itself"),
+        floats("sent", "y, between the two halves"),
+    ]
+    if plan.safeguards:
+        found += _inputs() + _pace(plan) + (_guard(plan) if plan.limits else [])
+    found += _projection(plan) + _paths(plan) + [member for kernel in plan.bank for member in _rings(plan, kernel)]
+    return sorted(found, key=lambda member: member.words if member.words > 16 else 0)
+
+
+def _rings(plan: "Plan", kernel: "Kernel") -> list[Member]:
+    rings = ["input"] if plan.identifies else ["input", "filtered"]
+    fields = ", ".join(f"{ring}[2 * {kernel.ring}]" for ring in rings)
+    declaration = f"struct {{ float {fields}; }} {kernel.name}[{kernel.channels}]"
+    found = [
+        count(f"{kernel.name}_at"),
+        Member(kernel.name, declaration, 2 * kernel.ring * len(rings) * kernel.channels),
+    ]
+    if kernel.balanced:
+        found.append(floats(f"{kernel.name}_balance", initial="LEAST_BALANCE" if kernel.name == "linear" else ""))
+    return found
+
+
+def _projection(plan: "Plan") -> list[Member]:
+    order = plan.order
+    found = [
+        floats("weights", "v", plan.coefficients),
+        floats("pending", "steps on g(n-1), g(n-2), ... that v still lacks", order),
+        floats("errors", "e_j(n) of eq. 19", order),
+        count("epoch_age"),
+        floats("this_epoch", "sliding sums", plan.sums),
+        floats("last_epoch", "", plan.sliding_sums),
+        count("column_at"),
+        floats("gram", "first columns of G'G, newest first", 2 * order, order),
+    ]
+    if plan.separate_matrix:
+        found.append(floats("matrix", "the same of the matrix to solve with", 2 * order, order))
+    if plan.recursive and not plan.safeguards:
+        found.append(floats("prior", initial="RECURSION_GAIN"))
+    if plan.half:
+        products = 1 + plan.second_product
+        found += [
+            count("half_age"),
+            floats("earlier_finished", "the step that the idle half still lacks"),
+            floats("idle_product", "", products),
+            floats("idle_correlation", "", products),
+            floats("half_this_epoch", "", 2, products),
+            floats("half_last_epoch", "", 2, products),
+        ]
+    return found
+
+
+def _paths(plan: "Plan") -> list[Member]:
+    if plan.identifies:
+        return []
+    found = [floats("secondary", "s, by lag", plan.stored_taps("secondary"))]
+    if plan.keeps_output:
+        found += [count("played_at"), floats("played", "y as it was sent", 2 * plan.played_ring)]
+    if plan.predicts or plan.limits:
+        found.append(floats("anti_noise", "s * y"))
+    if plan.sliced_paths:
+        found.append(count("turn"))
+    for path in plan.sliced_paths:
+        partial = max(path.outputs - 1, 1)
+        if path.name == "feedback":
+            found += [
+                floats("feedback", "by lag", plan.stored_taps("feedback")),
+                floats("leaked", "feedback * y"),
+                floats("partial_feedback", "", partial),
+            ]
+            continue
+        if not plan.tiles:
+            found += [floats(f"partial_{signal}", "", partial) for signal in ("linear", "played")[: 1 + plan.predicts]]
+        if plan.cubic:
+            found.append(floats("partial_cubic", "", plan.cubic.channels, partial))
+    return found
+
+
+def _inputs() -> list[Member]:
+    return [
+        count("phase", "within the block"),
+        floats("offset", "bias of each input", 2),
+        floats("window_sum", "", 2),
+        floats("reference_power"),
+        floats("error_power"),
+        floats("noise_power", "of the error microphone without control"),
+        floats("window_power", "", 2),
+        floats("drift", "bias that is left", 2),
+        floats("window_scale", initial="1.0f / (FIRST_WINDOW * BLOCK)"),
+        count("window", "blocks", initial="FIRST_WINDOW"),
+        count("window_left", initial="FIRST_WINDOW - 1"),
+        count("offset_jumped"),
+    ]
+
+
+def _pace(plan: "Plan") -> list[Member]:
+    found = [
+        floats("level", "peak of g . g"),
+        floats("error_weight"),
+        floats("pace", "the self-tuned step", initial="FIRST_PACE"),
+        floats("back_off", initial="1.0f"),
+        floats("usual_residual", initial="1.0f"),
+        *map(floats, ("reference_mean", "reference_peak", "reference_hold", "error_mean", "noise_mean", "noise_hold")),
+        *map(floats, ("slow_noise", "slow_reference", "coupling")),
+        count("paused", "blocks until adaptation resumes", initial="FIRST_WINDOW"),
+        count("muted", "blocks until the output does", initial="FIRST_WINDOW + 1" if plan.limits else ""),
+        count("restart"),
+    ]
+    return found + ([floats("loudness"), count("rebalance_in")] if plan.linear.balanced else [])
+
+
+def _guard(plan: "Plan") -> list[Member]:
+    found = [
+        floats("output_limit", initial=f"{plan.design.name.upper()}_OUTPUT_LIMIT"),
+        *map(floats, ("ceiling", "allowed_power", "output_power", "anti_noise_power", "inverse_path_power")),
+        *map(floats, ("alarm_error", "alarm_reference", "heard_error", "heard_reference")),
+        *map(count, ("heard_blocks", "settling_blocks", "probation", "strikes", "helped")),
+    ]
+    return found + (list(map(floats, ("sampled_error", "stable_pace", "clipping"))) if plan.measures_error else [])

@@ -1,0 +1,181 @@
+"""The constants of the safeguards, derived from a spec. The C and the numpy model both take them from here.
+
+Slow decisions are made once a block, so rates and durations are per block unless they say otherwise. A "power" is a
+leaky sum of squares, `1 / MEAN_PER_POWER` times the mean square.
+"""
+
+import math
+from typing import NamedTuple
+
+from ancgen.codegen.spec import ControllerSpec
+
+# A prime, so that what is sampled once a block does not lock to a tone at a round fraction of the rate.
+BLOCK = 13
+PAPER_FORGETTING = 0.9
+PAPER_REGULARIZATION = 1e-3
+
+
+class Constant(NamedTuple):
+    name: str
+    value: float  # an int stays an int in C
+    meaning: str = ""
+
+
+def forgetting(controller: ControllerSpec) -> float:
+    """Lambda of Algorithm 2. By default the recursion remembers as long as the filter does."""
+    if controller.forgetting is not None:
+        return controller.forgetting
+    return 1 - 1 / longest_channel(controller) if controller.safeguards else PAPER_FORGETTING
+
+
+def longest_channel(controller: ControllerSpec) -> int:
+    quadratic = controller.quadratic_memory if controller.diagonals else 0
+    return max(controller.linear_taps, quadratic, controller.cubic_memory if controller.cubic_diagonals else 0)
+
+
+def is_plain_lms(controller: ControllerSpec) -> bool:
+    """LMS with the user's step. A step that tunes itself has to be normalised."""
+    return controller.algorithm == "lms" and controller.step_size is not None
+
+
+def designed_step(controller: ControllerSpec) -> float:
+    """The largest step of any channel, or 0 if it tunes itself."""
+    step = controller.step_size or 0.0
+    return max(step) if isinstance(step, tuple) else step
+
+
+def step_shares(controller: ControllerSpec) -> tuple[float, ...]:
+    """Each channel's step over the largest; empty if they are all the same."""
+    steps = controller.step_size
+    return tuple(step / max(steps) for step in steps) if isinstance(steps, tuple) and len(set(steps)) > 1 else ()
+
+
+def constants(controller: ControllerSpec, sample_rate: int) -> list[Constant]:
+    recursive = controller.algorithm == "ap-recursive"
+    found = [
+        Constant("DESIGNED_STEP", float(designed_step(controller)), "mu; 0 tunes itself"),
+        Constant("LARGEST_TAP", 1e9),
+        Constant("TINIEST", 1e-30),
+    ]
+    if recursive:
+        found += [
+            Constant("FORGETTING", forgetting(controller), "lambda"),
+            Constant("RECURSION_GAIN", 1 / (1 - forgetting(controller)), "1 / (1 - lambda)"),
+        ]
+    if not controller.safeguards:
+        if recursive:
+            return [*found, Constant("REGULARIZATION", 1e-6, "of the diagonal, to keep the solve above its rounding")]
+        return [*found, Constant("REGULARIZATION", controller.regularization or PAPER_REGULARIZATION, "delta")]
+    if controller.regularization:
+        found.append(Constant("REGULARIZATION", controller.regularization, "delta"))
+    clock = _Clock(sample_rate)
+    found += _inputs(clock) + _pace(controller, clock)
+    return found + (_guard(clock) if controller.task == "control" else [])
+
+
+class _Clock(NamedTuple):
+    """Durations follow the sample rate, down to the few blocks that an estimate needs."""
+
+    sample_rate: int
+
+    def blocks(self, seconds: float, least: int) -> int:
+        return max(round(seconds * self.sample_rate / BLOCK), least)
+
+    def decay(self, seconds: float, least: int) -> float:
+        return math.exp(-1 / self.blocks(seconds, least))
+
+    @property
+    def power_blocks(self) -> int:
+        return self.blocks(0.002, 2)
+
+    @property
+    def power_decay(self) -> float:
+        return math.exp(-1 / (self.power_blocks * BLOCK))
+
+
+def _inputs(clock: _Clock) -> list[Constant]:
+    return [
+        Constant("BLOCK", BLOCK, "samples; rates and durations below are per block"),
+        Constant("TINY", 1e-20),
+        Constant("LARGEST_INPUT", 1e6),
+        Constant("POWER_DECAY", clock.power_decay, "per sample"),
+        Constant("MEAN_PER_POWER", 1 - clock.power_decay),
+        Constant("BLOCK_PER_POWER", BLOCK * (1 - clock.power_decay)),
+        Constant("FIRST_WINDOW", 3),
+        Constant("OFFSET_WINDOW", clock.blocks(0.05, 32), "50 ms"),
+        Constant("OFFSET_JUMP", 0.3, "the share of a window's power at which its mean is removed at once"),
+        Constant("OFFSET_CHANCE", 12.0, "and what noise may add to that share, times the samples"),
+        Constant("OFFSET_SMOOTHING", 0.25, "per window"),
+        Constant("OFFSET_CREEP", 0.005, "per window"),
+        Constant("OFFSET_HASTE", 20.0),
+    ]
+
+
+def _pace(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
+    first_pace = 0.5
+    pace_decay = min(BLOCK / (3 * controller.coefficient_count * first_pace), 0.2)
+    longest = longest_channel(controller)
+    recursive = controller.algorithm == "ap-recursive"
+    mean_rate = 1 - clock.decay(0.025, 16)
+    peak_decay = clock.decay(0.4, 128)
+    return [
+        Constant("MEAN_RATE", mean_rate, "25 ms"),
+        Constant("SLOW_RATE", 1 - clock.decay(0.5, 128), "0.5 s"),
+        Constant("HOLD_DECAY", clock.decay(0.05, 16), "50 ms"),
+        Constant("PEAK_BLOCK_DECAY", peak_decay, "0.4 s"),
+        Constant("PEAK_DECAY", peak_decay ** (1 / BLOCK), "the same per sample"),
+        Constant("ACTIVE", 0.03, "of its peak power, for the reference to count as present"),
+        Constant("FIRST_PACE", first_pace),
+        Constant("WARM_PACE", 0.01, "after coefficients were loaded"),
+        Constant("WARM_RESIDUAL", 0.3),
+        Constant("LAST_PACE", 0.004),
+        Constant("PACE_DECAY", pace_decay, "halves the first pace in 3 samples a coefficient"),
+        Constant("PACE_TO_STEP", 1 / longest if recursive else 1.0),
+        Constant(
+            "MATRIX_SPAN", 1 / ((1 - forgetting(controller)) * longest), "the recursion's memory over the filter's"
+        ),
+        Constant("JUMP", 3.0, "of the residual, to re-arm the step"),
+        Constant("USUAL_RISE", mean_rate / 4),
+        Constant("USUAL_FALL", 6 * pace_decay, "times the pace"),
+        Constant("LEAST_REGULARIZATION", 1e-4 if controller.regularization else 1e-3),
+        Constant("ERROR_REGULARIZATION", 0.3),
+        Constant("LOUDNESS_DECAY", clock.decay(2.0, 256), "2 s"),
+        Constant("BALANCE_PER_POWER", 1 - clock.power_decay),
+        Constant("CUBIC_BALANCE", 0.3),
+        Constant("LEAST_BALANCE", 1e-12),
+        Constant("BALANCE_BAND", 2.5),
+        Constant("FLUSH_BLOCKS", (controller.order + 1) // BLOCK + 1, "until no step is pending"),
+        Constant("REFILL_BLOCKS", (2 * longest + controller.order) // BLOCK + 1, "two epochs"),
+    ]
+
+
+def _guard(clock: _Clock) -> list[Constant]:
+    block_decay = clock.power_decay**BLOCK
+    return [
+        Constant("POWER_BLOCK_DECAY", block_decay),
+        Constant("POWER_BLOCK_GAIN", (1 - block_decay) / (1 - clock.power_decay)),
+        Constant("HEADROOM", 25.0, "of the ceiling over the output's power"),
+        Constant("ALLOWED_RISE", 0.08),
+        Constant("ALLOWED_DECAY", clock.decay(1.0, 128), "1 s"),
+        Constant("SEED", 1e-4, "of the reference's power is always allowed"),
+        Constant("SUDDEN_EXCESS", 4.0, "of the error's power over the noise's, to raise an alarm"),
+        Constant("LASTING_EXCESS", 2.0, "the same for its mean"),
+        Constant("AUDIBLE", 0.02, "of the error's power must be anti-noise for it to be a suspect"),
+        Constant("CONFIRMED", 1.5, "times quieter when muted"),
+        Constant("SETTLED", 0.95, "of the path's energy has arrived before the guard listens"),
+        Constant("DECAY_BLOCKS", 4 * clock.power_blocks),
+        Constant("LISTENING_BLOCKS", clock.blocks(0.015, 8), "15 ms"),
+        Constant("PROBATION_BLOCKS", clock.blocks(0.1, 32), "0.1 s"),
+        Constant("SHORT_WAIT_BLOCKS", clock.blocks(0.05, 8), "50 ms"),
+        Constant("LONG_WAIT_BLOCKS", clock.blocks(20.0, 1024), "20 s"),
+        Constant("STRIKES", 3),
+        Constant("BACK_OFF", 0.4),
+        Constant("LEAST_BACK_OFF", 0.06),
+        Constant("RECOVERY", 1 / clock.decay(5.0, 1024), "5 s"),
+        Constant("HELPING", 0.5, "of the noise's power"),
+        Constant("FORGIVING_BLOCKS", clock.blocks(0.2, 32), "0.2 s"),
+        Constant("COUPLING_SLACK", 1.3),
+        Constant("STABLE_PACE", 1.0, "over the path's delay"),
+        Constant("CLIPPING_DECAY", 0.9),
+        Constant("CLIPPING_BRAKE", 0.06),
+    ]

@@ -1,0 +1,104 @@
+"""The fixed-size engine: LMS, NLMS and both affine projection algorithms in their fast exact form."""
+
+import numpy as np
+
+from ancgen.codegen import tuning
+from ancgen.codegen.spec import ControllerSpec
+from ancgen.host_sim.controller import Signal
+from ancgen.host_sim.model.arithmetic import Dtype, Scalar, solve
+from ancgen.host_sim.model.correlations import CROSS, GRAM, MATRIX, Correlations
+from ancgen.host_sim.model.history import Bank
+from ancgen.host_sim.model.weights import Weights
+
+
+class Projection:
+    def __init__(self, controller: ControllerSpec, bank: Bank, dtype: Dtype) -> None:
+        self._order, self._zero = controller.order, dtype(0)
+        self._identifies = controller.task == "identify"
+        self._predicts = controller.algorithm.startswith("ap") and not self._identifies
+        self._plain_lms = tuning.is_plain_lms(controller)
+        self._recursive = controller.algorithm == "ap-recursive"
+        self._guards_recursion = self._recursive and controller.safeguards
+        self._separate_matrix = self._recursive or (bool(tuning.step_shares(controller)) and not self._plain_lms)
+        self._recursion_gain = dtype(1 / (1 - tuning.forgetting(controller)))
+
+        self._correlations = Correlations(controller, bank, dtype)
+        self._weights = Weights(bank, self._order, dtype)
+        # First columns, newest first.
+        self.gram = [[self._zero] * self._order] * self._order
+        self.matrix = self.gram
+        self.clear()
+
+    def clear(self) -> None:
+        """Forgets all that was learned."""
+        self._weights.clear()
+        self._pending = [self._zero] * self._order
+        self.errors = [self._zero] * self._order
+        if self._guards_recursion:
+            recursion = self._correlations.this_epoch[MATRIX]
+            recursion[~np.isfinite(recursion)] = 0
+
+    def filter(self, target: Scalar, restart: bool) -> Scalar:
+        """h(n) . x(n), for the x that the bank has just taken. `target` is d^(n), e(n) or -d(n)."""
+        sums = self._correlations.slide()
+        gram = list(sums[GRAM])
+        self.gram = [gram, *self.gram[:-1]]
+        self.matrix = [list(sums[MATRIX]), *self.matrix[:-1]] if self._separate_matrix else self.gram
+        if restart:
+            self.clear()
+            return self._zero
+
+        output = filtered = self._zero
+        for step, with_input, with_filtered in zip(self._pending, sums[CROSS, 1:], gram[1:], strict=False):
+            output -= step * with_input
+            filtered -= step * with_filtered
+        products = self._weights.advance(self._pending[-1])
+        output += products[0]
+        if self._predicts:
+            target = target + filtered + products[1]
+        self.errors[0] = target + output if self._identifies else target
+        return output
+
+    def energy(self) -> Scalar:
+        """g(n) . g(n)"""
+        return self.gram[0][0]
+
+    def project(self, step: Scalar, delta: Scalar) -> None:
+        errors = self.errors
+        if step > 0:
+            z = list(errors) if self._plain_lms else solve(self.matrix, delta, errors)
+        else:
+            z = [self._zero] * self._order
+        if self._separate_matrix:
+            effect = [self._gram_row_times(i, z) for i in range(self._order)]
+            if self._recursive:
+                step = step * self._recursion_gain
+            if self._guards_recursion:
+                step = self._short_of_least_error(step, z, effect)
+            z = [value * step for value in z]
+            aged = [error - step * change for error, change in zip(errors, effect, strict=True)]
+        else:
+            z, kept = [value * step for value in z], 1 - step
+            aged = [kept * error + delta * value for error, value in zip(errors, z, strict=True)]
+        self.errors = [errors[0], *aged[:-1]]
+        self._pending = [z[0], *(earlier + value for earlier, value in zip(self._pending, z[1:], strict=False))]
+
+    def _gram_row_times(self, i: int, z: list[Scalar]) -> Scalar:
+        total = -self._zero
+        for j, value in enumerate(z):
+            total += self.gram[min(i, j)][abs(i - j)] * value
+        return total
+
+    def _short_of_least_error(self, step: Scalar, z: list[Scalar], effect: list[Scalar]) -> Scalar:
+        slope = curvature = self._zero
+        for value, error, change in zip(z, self.errors, effect, strict=True):
+            slope += value * error
+            curvature += value * change
+        return abs(slope) / curvature if step * curvature > abs(slope) else step
+
+    def coefficients(self) -> Signal:
+        return self._weights.coefficients(self._pending)
+
+    def load(self, coefficients: Signal) -> None:
+        self.clear()
+        self._weights.load(coefficients)

@@ -1,0 +1,187 @@
+"""What every safeguarded controller does around its engine: inputs, step, regulariser and balance.
+
+Each method is the twin of the C function of the same name, whose comment gives the reason for the rule.
+"""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+from ancgen.codegen import tuning
+from ancgen.codegen.design import Design
+from ancgen.host_sim.controller import Status
+from ancgen.host_sim.model.arithmetic import Dtype, Scalar, larger, smaller
+from ancgen.host_sim.model.history import Bank
+
+REFERENCE, ERROR_MIC = range(2)
+
+
+class Settings:
+    """The step and the status, which are all that a controller without safeguards needs."""
+
+    def __init__(self, design: Design, dtype: Dtype) -> None:
+        self.controller, self.dtype = design.controller, dtype
+        self.zero, self.one = dtype(0), dtype(1)
+        constants = tuning.constants(design.controller, design.sample_rate)
+        self.k = SimpleNamespace(**{c.name: c.value if isinstance(c.value, int) else dtype(c.value) for c in constants})
+        self.status = Status(0)
+        self.step = self.fixed_step = self.zero
+        self.restart = False
+        self.muted = 0
+
+
+class Supervisor(Settings):
+    def __init__(self, design: Design, bank: Bank, dtype: Dtype) -> None:
+        super().__init__(design, dtype)
+        k, zero, controller = self.k, self.zero, design.controller
+        self._bank, self.phase = bank, 0
+        self.duties: list[list[Callable[[], None]]] = []
+
+        self.reference_power = self.error_power = self.noise_power = zero
+        self.offset, self.window_sum, self._window_power, self._drift = ([zero, zero] for _ in range(4))
+        self._window, self._window_left = k.FIRST_WINDOW, k.FIRST_WINDOW - 1
+        self._window_scale = self.one / (k.FIRST_WINDOW * k.BLOCK)
+        self.offset_jumped = 0
+
+        self.reference_mean = self.reference_peak = self.reference_hold = zero
+        self.error_mean = self.noise_mean = self.noise_hold = zero
+        self.slow_noise = self.slow_reference = self.coupling = zero
+        self._level = self._error_weight = zero
+        self.pace, self.usual_residual, self.back_off = k.FIRST_PACE, self.one, self.one
+        self.paused = k.FIRST_WINDOW
+
+        self._balances = controller.channel_count > 1 and not tuning.is_plain_lms(controller)
+        self._loudness, self._rebalance_in = zero, 0
+        self._linear_balance = k.LEAST_BALANCE if self._balances else self.one
+        if self._balances:
+            bank.set_balance(self._linear_balance, zero)
+
+    def supervise(self) -> None:
+        phase, self.phase = self.phase, (self.phase + 1) % self.k.BLOCK
+        for duty in self.duties[phase] if phase < len(self.duties) else ():
+            duty()
+
+    # Inputs
+
+    def admit(self, sample: Scalar, offset: Scalar) -> Scalar:
+        if abs(sample) <= self.k.LARGEST_INPUT:
+            return sample - offset
+        self.status |= Status.BAD_INPUT
+        return self.zero
+
+    def with_power(self, power: Scalar, sample: Scalar) -> Scalar:
+        return power * self.k.POWER_DECAY + sample * sample
+
+    def follow_offset(self, which: int, power: Scalar) -> None:
+        k = self.k
+        self._window_power[which] += power
+        if self._window_left > 0:
+            return
+        mean = self.window_sum[which] * self._window_scale
+        mean_square = self._window_power[which] * self._window_scale * k.BLOCK_PER_POWER + k.TINY
+        self.window_sum[which] = self._window_power[which] = self.zero
+        if mean * mean > mean_square * (k.OFFSET_JUMP + k.OFFSET_CHANCE * self._window_scale):
+            self.offset[which] += mean
+            self._drift[which] = self.zero
+            self.offset_jumped |= 1
+        elif self._window == k.OFFSET_WINDOW:
+            drift = self._drift[which] + k.OFFSET_SMOOTHING * (mean - self._drift[which])
+            move = drift * smaller(k.OFFSET_CREEP + k.OFFSET_HASTE * (drift * drift) / mean_square, self.one)
+            self.offset[which] += move
+            self._drift[which] = drift - move
+
+    def follow_error_offset(self) -> None:
+        self.follow_offset(ERROR_MIC, self.error_power)
+
+    def advance_window(self) -> None:
+        k = self.k
+        self._window_left -= 1
+        if self._window_left >= 0:
+            return
+        self._window = 2 * self._window if self._window < k.OFFSET_WINDOW // 2 else k.OFFSET_WINDOW
+        self._window_left = self._window - 1
+        self._window_scale = self.one / (self._window * k.BLOCK)
+        self.offset_jumped = (self.offset_jumped << 1) & 2
+
+    # Step, regulariser and balance
+
+    def follow_reference(self) -> None:
+        k = self.k
+        self.reference_mean += k.MEAN_RATE * (self.reference_power - self.reference_mean)
+        self.reference_peak = larger(self.reference_mean, self.reference_peak * k.PEAK_BLOCK_DECAY)
+        self.reference_hold = larger(self.reference_power, self.reference_hold * k.HOLD_DECAY)
+
+    def follow_error(self) -> None:
+        k = self.k
+        self.error_mean += k.MEAN_RATE * (self.error_power - self.error_mean)
+        self.noise_mean += k.MEAN_RATE * (self.noise_power - self.noise_mean)
+        self.noise_hold = larger(self.noise_power, self.noise_hold * k.HOLD_DECAY)
+
+    def reference_is_active(self) -> bool:
+        return bool(self.reference_mean > self.k.ACTIVE * self.reference_peak)
+
+    def rearm(self, pace: Scalar) -> None:
+        self.pace = larger(self.pace, pace)
+
+    def pause(self, blocks: int) -> None:
+        self.paused, self.step = max(self.paused, blocks), self.zero
+
+    def start_over(self) -> None:
+        self.restart, self._level = True, self.zero
+        self.pace, self.usual_residual = self.k.FIRST_PACE, self.one
+        self.pause(self.k.REFILL_BLOCKS)
+
+    def take_coefficients(self, is_cold: bool) -> None:
+        self.pace = self.k.FIRST_PACE if is_cold else self.k.WARM_PACE
+        self.usual_residual = self.one if is_cold else self.k.WARM_RESIDUAL
+        self.restart = False
+        self.pause(self.k.FLUSH_BLOCKS)
+
+    def judge_residual(self) -> None:
+        if self.muted > 0 or not self.reference_is_active():
+            return
+        k, usual = self.k, self.usual_residual
+        residual = smaller(self.error_mean / (self.noise_mean + k.TINY), self.one)
+        if residual > k.JUMP * usual:
+            self.rearm(k.FIRST_PACE * residual)
+        self.usual_residual += (residual - usual) * (k.USUAL_RISE if residual > usual else k.USUAL_FALL * self.pace)
+
+    def choose_pace(self) -> None:
+        if self.step > 0 and self.reference_is_active():
+            self.pace = larger(self.pace - self.k.PACE_DECAY * self.pace * self.pace, self.k.LAST_PACE)
+
+    def wanted_step(self) -> Scalar:
+        return self.fixed_step if self.fixed_step > 0 else self.pace * self.k.PACE_TO_STEP
+
+    def choose_stride(self) -> None:
+        step = self.wanted_step()
+        if self.paused > 0:
+            self.paused, step = self.paused - 1, self.zero
+        self.step = self.zero if self.status & (Status.FROZEN | Status.DOUBLE_TALK) else step * self.back_off
+
+    def weigh_error(self) -> None:
+        self._error_weight = self.k.ERROR_REGULARIZATION / (self.coupling * self.reference_peak + self.k.TINY)
+
+    def regularize(self, energy: Scalar) -> Scalar:
+        k = self.k
+        self._level = larger(energy, self._level * k.PEAK_DECAY)
+        if self.controller.regularization is None:
+            delta = self._level * (k.LEAST_REGULARIZATION + self._error_weight * self.error_power) + k.TINIEST
+        else:
+            delta = self._level * k.LEAST_REGULARIZATION + k.REGULARIZATION * self._linear_balance
+        return delta * k.MATRIX_SPAN if self.controller.algorithm == "ap-recursive" else delta
+
+    def rebalance(self) -> None:
+        if not self._balances:
+            return
+        k = self.k
+        self._loudness = larger(self.reference_mean, self._loudness * k.LOUDNESS_DECAY)
+        power = self._loudness * k.BALANCE_PER_POWER + k.LEAST_BALANCE
+        if self._rebalance_in == 0:
+            if power > k.BALANCE_BAND * self._linear_balance or k.BALANCE_BAND * power < self._linear_balance:
+                self._rebalance_in = k.FLUSH_BLOCKS
+                self.pause(k.FLUSH_BLOCKS + k.REFILL_BLOCKS)
+            return
+        self._rebalance_in -= 1
+        if self._rebalance_in == 0:
+            self._linear_balance = power
+            self._bank.set_balance(power, k.CUBIC_BALANCE / power)

@@ -1,0 +1,117 @@
+"""The stored weights v, and the one pass that steps them and forms v . x(n) and v . g(n)."""
+
+import numpy as np
+
+from ancgen.host_sim.controller import Signal
+from ancgen.host_sim.model.arithmetic import Dtype, Scalar, ordered_sum
+from ancgen.host_sim.model.history import Bank
+
+_LANES = 4
+_LEAST_TAPS_FOR_HALVES = 48
+
+
+class Halves:
+    """The end of a long linear channel, in two halves that take turns to serve this sample and the next."""
+
+    def __init__(self, bank: Bank, order: int, weights: Signal) -> None:
+        taps = int(bank.taps[0])
+        self.length = (taps - 1) // 4 * 2
+        self.leading = taps - 2 * self.length
+        self._bank, self._order, self._weights, self._age = bank, order, weights, 0
+        self._rows = [0, bank.filtered]
+        self.earlier_step = weights.dtype.type(0)
+        self._idle_product, self._idle_correlation = np.zeros((2, 2), weights.dtype)
+        self._this_epoch, self._last_epoch = np.zeros((2, 2, 2), weights.dtype)
+
+    def taps(self, turns_ahead: int) -> slice:
+        first = self.leading + (self._age + turns_ahead) % 2 * self.length
+        return slice(first, first + self.length)
+
+    def advance(self, step: Scalar) -> Signal:
+        half, side, length = self.taps(0), self._age % 2, self.length
+        signals = self._bank.rows[self._rows, half.start - 1 : half.stop + 1]
+        lagged = self._bank.rows[self._bank.filtered, half.start - 1 + self._order :]
+        carried = self._idle_product - step * self._idle_correlation
+
+        entering, leaving = signals[:, :2] * lagged[:2], signals[:, length:] * lagged[length : length + 2]
+        entered = self._this_epoch[side] + (entering[:, 0] + entering[:, 1])
+        left = self._last_epoch[side] - (leaving[:, 0] + leaving[:, 1])
+        if self._age >= length - 2:
+            left, entered = entered, np.zeros_like(entered)
+        self._this_epoch[side], self._last_epoch[side], self._idle_correlation = entered, left, entered + left
+
+        v = self._weights[half]
+        v -= self.earlier_step * lagged[2 : length + 2]
+        v -= step * lagged[1 : length + 1]
+        terms = np.concatenate([v * signals[:, 1:-1], v * signals[:, :-2]])
+        terms[:2, 0] += carried
+        lanes = ordered_sum(terms.reshape(4, -1, 2), 1)
+        products: Signal = lanes[:, 0] + lanes[:, 1]
+        self._idle_product, self.earlier_step, self._age = products[2:], step, (self._age + 1) % length
+        return products[:2]
+
+    def clear(self) -> None:
+        self._idle_product = np.zeros_like(self._idle_product)
+        self.earlier_step = self._weights.dtype.type(0)
+
+    def reload(self) -> None:
+        """Forms the idle half's products for weights that were just replaced."""
+        idle = self.taps(1)
+        terms = self._weights[idle] * self._bank.rows[self._rows, idle]
+        terms[:, 0] += self._idle_product
+        self._idle_product = ordered_sum(terms, 1)
+
+
+class Weights:
+    def __init__(self, bank: Bank, order: int, dtype: Dtype) -> None:
+        self._bank = bank
+        self._channel = np.repeat(np.arange(bank.count), bank.taps)
+        self._lag = np.concatenate([np.arange(taps) for taps in bank.taps])
+        self.values = np.zeros(len(self._lag), dtype)
+        self._halves = Halves(bank, order, self.values) if bank.taps[0] >= _LEAST_TAPS_FOR_HALVES else None
+
+        # Each channel starts a new row of lanes, and tap k adds to lane k % 4. Row 0 takes the halves' products.
+        leading = self._halves.leading if self._halves else bank.taps[0]
+        self._plain = np.flatnonzero((self._channel > 0) | (self._lag < leading))
+        channel, lag = self._channel[self._plain], self._lag[self._plain]
+        self._plain_channel = channel
+        self._places = _LANES * np.cumsum(lag % _LANES == 0) + lag % _LANES
+        self._terms = np.full((2, self._places[-1] // _LANES + 1, _LANES), -0.0, dtype)
+        self._signals = bank.index([channel, bank.filtered + channel], lag)
+        self._finished = self._signals[1] + order
+
+    def advance(self, finished: Scalar) -> Signal:
+        """Applies the step on g(n-L), which is now complete, and returns both products."""
+        bank, terms = self._bank, self._terms
+        steps = finished * bank.weight
+        if self._halves:
+            terms[:, 0, 0] = self._halves.advance(steps[0])
+        self.values[self._plain] = v = self.values[self._plain] - steps[self._plain_channel] * bank.flat[self._finished]
+        terms.reshape(2, -1)[:, self._places] = v * bank.flat[self._signals]
+        lanes = ordered_sum(terms, 1)
+        pairs = lanes[:, :2] + lanes[:, 2:]
+        products: Signal = pairs[:, 0] + pairs[:, 1]
+        return products
+
+    def clear(self) -> None:
+        self.values[:] = 0
+        if self._halves:
+            self._halves.clear()
+
+    def load(self, values: Signal) -> None:
+        """After `clear`."""
+        self.values[:] = values
+        if self._halves:
+            self._halves.reload()
+
+    def coefficients(self, pending: list[Scalar]) -> Signal:
+        """h(n): the weights with the steps that they still lack."""
+        bank, lag = self._bank, np.zeros_like(self.values)
+        previous = bank.index(bank.filtered + self._channel, self._lag + 1)
+        for j, step in enumerate(pending):
+            lag += step * bank.flat[previous + j]
+        h: Signal = self.values - bank.weight[self._channel] * lag
+        if self._halves:
+            waiting = self._halves.taps(0)
+            h[waiting] -= self._halves.earlier_step * bank.flat[previous[waiting] + len(pending)]
+        return h

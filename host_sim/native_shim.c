@@ -1,0 +1,46 @@
+/* Fixed names and sample loops around one generated controller, so that Python calls C once a block.
+ * CONTROLLER is its name and CONTROLLER_SOURCE its file, included here so that the loops can inline it. */
+#include CONTROLLER_SOURCE
+
+#include <stddef.h>
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT
+#endif
+
+#define JOIN_(name, suffix) name##suffix
+#define JOIN(name, suffix) JOIN_(name, suffix)
+#define OWN(suffix) JOIN(CONTROLLER, suffix)
+
+EXPORT size_t ancgen_state_bytes(void) { return sizeof(OWN(_state)); }
+
+EXPORT void ancgen_replay(void *state, const float *x, const float *e, float *y, size_t count) {
+    for (size_t n = 0; n < count; ++n) y[n] = OWN(_step)(state, x[n], e[n]);
+}
+
+/* `taps` run oldest first, and `played` ends one past the newest output. */
+static inline float ancgen_hear(const float *taps, size_t count, const float *played) {
+    enum { ANCGEN_LANES = 16 };
+    float lanes[ANCGEN_LANES] = {0}, sum = 0.0f;
+    size_t m = 0;
+    played -= count;
+    if (count >= ANCGEN_LANES + 4) { /* a vector load would stall on the newest outputs, which were just stored */
+        for (; m + ANCGEN_LANES + 4 <= count; m += ANCGEN_LANES)
+            for (size_t i = 0; i < ANCGEN_LANES; ++i) lanes[i] += taps[m + i] * played[m + i];
+        for (size_t i = 0; i < ANCGEN_LANES; ++i) sum += lanes[i];
+    }
+    for (; m < count; ++m) sum += taps[m] * *(const volatile float *)(played + m);
+    return sum;
+}
+
+/* x and e arrive as heard with the speaker off. Earlier outputs stand before y. */
+EXPORT void ancgen_run(void *state, float *x, float *e, float *y, size_t count, const float *secondary,
+                       size_t secondary_taps, const float *feedback, size_t feedback_taps) {
+    for (size_t n = 0; n < count; ++n) {
+        if (feedback_taps) x[n] += ancgen_hear(feedback, feedback_taps, y + n);
+        e[n] += ancgen_hear(secondary, secondary_taps, y + n);
+        y[n] = OWN(_step)(state, x[n], e[n]);
+    }
+}
