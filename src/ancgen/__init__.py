@@ -20,6 +20,7 @@ _HOMES = {
     "Controller": "host_sim.controller",
     "Status": "host_sim.controller",
     "Scenario": "host_sim.scenario",
+    "demo": "demonstration",
     "init": "starter",
     "identify_path": "measurement",
     "design_controller": "design.tuning",

@@ -1,5 +1,6 @@
 """`init`: a project that works before its owner has measured anything."""
 
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,9 +8,10 @@ from ancgen.codegen.boards import board as find_board
 from ancgen.codegen.boards import board_names
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.files import write_file
-from ancgen.codegen.load import SPEC_NAME
+from ancgen.codegen.load import SPEC_NAME, parse_spec
 from ancgen.codegen.render import render
 from ancgen.codegen.spec import DEFAULT_BOARD
+from ancgen.regression.suite import starter_suite, suite_file
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,15 @@ class NewProject:
     files: list[Path]
 
 
+def starter_spec(board: str) -> str:
+    return render("starter/ancgen.toml.j2", board=find_board(board).name, boards=board_names())
+
+
 def init(directory: str | Path, board: str = DEFAULT_BOARD) -> NewProject:
     """Write a commented spec and its regression suite. Nothing that is already there is replaced."""
     folder = Path(directory)
-    files = {
-        folder / SPEC_NAME: render("starter/ancgen.toml.j2", board=find_board(board).name, boards=board_names()),
-    }
+    text = starter_spec(board)
+    files = {folder / SPEC_NAME: text, suite_file(folder / SPEC_NAME): starter_suite(parse_spec(tomllib.loads(text)))}
     for path, text in files.items():
         if path.exists() and path.read_bytes() != text.encode():
             raise AncgenError(f"{path} already exists, and init never replaces a file. Choose another folder.")

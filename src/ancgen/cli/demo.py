@@ -1,0 +1,36 @@
+"""`ancgen demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ancgen.cli import verify
+from ancgen.cli.frame import Json, console, finish, progress, table
+from ancgen.cli.init import BoardName
+from ancgen.codegen.spec import DEFAULT_BOARD
+from ancgen.demonstration import DEFAULT_FOLDER, Demo, demo
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the example and its results go.")] = DEFAULT_FOLDER,
+    board: BoardName = DEFAULT_BOARD,
+    json: Json = False,
+) -> None:
+    """Simulate a built-in duct, generate and build its firmware, and verify that in the emulator."""
+    with progress("Simulating, building and verifying") as advance:
+        result = demo(out, board, advance)
+    finish(result, show, ok=result.verified)
+
+
+def show(result: Demo) -> None:
+    budget = result.budget
+    table(
+        [
+            ("Attenuation", f"{result.attenuation_db:.1f} dB (simulated)"),
+            ("Cycles", f"{result.cycles:,} a sample, {result.cpu_load:.0%} of the {budget.board} (estimated)"),
+            ("Memory", f"{budget.ram_bytes:,} bytes of RAM, {budget.flash_bytes:,} of flash"),
+        ]
+    )
+    verify.show(result.verification)
+    console.print(f"\nSpec      {result.spec}\nPlot      {result.simulation.files[0]}\nFirmware  {budget.elf}")
