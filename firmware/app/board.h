@@ -22,6 +22,7 @@ void board_idle(void);      /* feeds the watchdog, then sleeps until an interrup
 void board_feed_watchdog(void);
 uint32_t board_ticks(void);
 uint32_t board_cycles(void);
+void board_hold_interrupts(bool held);
 void board_led(bool lit);
 void board_reboot(void);
 

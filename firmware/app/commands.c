@@ -68,7 +68,7 @@ static enum result status(struct exchange *exchange)
 {
     live_between_samples(describe_controller);
     const struct live now = live;
-    const uint32_t words[] = {session.rejected_frames, session.record};
+    const uint32_t words[] = {session.rejected_frames, session.record, calibration.learned};
     append(exchange, &now, sizeof now);
     append(exchange, words, sizeof words);
     append(exchange, &report, sizeof report);

@@ -8,7 +8,7 @@
 enum item { ITEM_STEP, ITEM_FROZEN, ITEM_LIMIT, ITEM_SECONDARY, ITEM_FEEDBACK, ITEM_COEFFICIENTS, ITEM_COUNT };
 
 void dsp_restart(void);
-bool dsp_rounds_correctly(void); /* overwrites the state: restart afterwards */
+bool dsp_rounds_correctly(void);
 
 float dsp_replay(float x, float e); /* a whole step */
 float dsp_emit(float x, float e);   /* its first half */

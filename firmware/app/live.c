@@ -162,9 +162,11 @@ uint32_t live_choose_latch(void)
     uint32_t worst = 0, seed = 1;
     for (uint32_t n = 0; n < TIMING_SAMPLES; n++) {
         const float x = noise(&seed), e = noise(&seed);
+        board_hold_interrupts(true); /* every boot must reach the same answer, or saved paths would be off */
         const uint32_t started = board_cycles();
         dsp_emit(x, e);
         const uint32_t cycles = board_cycles() - started;
+        board_hold_interrupts(false);
         worst = cycles > worst ? cycles : worst;
         dsp_learn();
         board_feed_watchdog();

@@ -53,11 +53,11 @@ bool serial_receive(uint8_t *byte)
 
 void serial_send(const uint8_t *bytes, size_t count)
 {
-    __asm__ volatile("cpsid i" ::: "memory"); /* the handler must not finish before its interrupt is enabled */
+    board_hold_interrupts(true); /* the handler must not finish before its interrupt is enabled */
     outgoing = bytes;
     outgoing_bytes = count;
     USART_CR1 = RUNNING | USART_CR1_TXEIE;
-    __asm__ volatile("cpsie i" ::: "memory");
+    board_hold_interrupts(false);
 }
 
 bool serial_busy(void)

@@ -112,15 +112,20 @@ void board_wake(void)
     woken = true;
 }
 
+void board_hold_interrupts(bool held)
+{
+    __asm__ volatile("msr primask, %0\n\tisb" ::"r"((uint32_t)held) : "memory");
+}
+
 void board_idle(void)
 {
     board_feed_watchdog();
-    __asm__ volatile("cpsid i" ::: "memory"); /* or work that arrives just now would wait for the next tick */
+    board_hold_interrupts(true); /* or work that arrives just now would wait for the next tick */
     if (!woken) {
         __asm__ volatile("dsb\n\twfi");
     }
     woken = false;
-    __asm__ volatile("cpsie i" ::: "memory");
+    board_hold_interrupts(false);
 }
 
 uint32_t board_ticks(void)

@@ -1,0 +1,70 @@
+// The air between the DAC and the ADCs, from a file that room.py writes. Time passes only while the board samples.
+namespace Antmicro.Renode.Peripherals.Ancgen
+{
+    using System;
+    using System.IO;
+    using System.Linq;
+
+    public class Room
+    {
+        public Room(string roomFile, string logFile)
+        {
+            using(var reader = new BinaryReader(File.OpenRead(roomFile)))
+            {
+                float[] ReadArray() => Enumerable.Range(0, reader.ReadInt32()).Select(_ => reader.ReadSingle()).ToArray();
+                noises = new[] { ReadArray(), ReadArray() };
+                paths = new[] { ReadArray(), ReadArray() };
+                biases = ReadArray();
+            }
+            memory = Math.Max(1, paths.Max(path => path.Length));
+            played = new float[2 * memory];
+            log = new BinaryWriter(new FileStream(logFile, FileMode.Create, FileAccess.Write, FileShare.ReadWrite));
+        }
+
+        // One sample on. The speaker has been playing `code` since the last.
+        public void Advance(uint code)
+        {
+            newest = (newest + memory - 1) % memory;
+            played[newest] = played[newest + memory] = (code - 2048f) / 1792f;
+            for(var microphone = 0; microphone < 2; microphone++)
+            {
+                var path = paths[microphone];
+                var sound = noises[microphone][sample];
+                for(var lag = 1; lag < path.Length; lag++)
+                {
+                    sound += path[lag] * played[newest + lag - 1];
+                }
+                heard[microphone] = sound;
+            }
+            lock(log)
+            {
+                log.Write(noises[1][sample]);
+                log.Write(heard[1]);
+                log.Write((float)code);
+            }
+            sample = (sample + 1) % noises[0].Length;
+        }
+
+        // Twelve bits, with about one of the converter's own noise.
+        public int Convert(int microphone)
+        {
+            var noise = 2 * (random.NextDouble() - random.NextDouble());
+            return (int)Math.Clamp(Math.Round(2048 * (1 + biases[microphone] + heard[microphone]) + noise), 0, 4095);
+        }
+
+        public void Flush()
+        {
+            lock(log)
+            {
+                log.Flush();
+            }
+        }
+
+        private readonly float[][] noises, paths; // for the reference microphone, then for the error microphone
+        private readonly float[] biases, played, heard = new float[2];
+        private readonly int memory;
+        private readonly BinaryWriter log;
+        private readonly Random random = new Random(1);
+        private int newest, sample;
+    }
+}

@@ -1,0 +1,34 @@
+"""The firmware's live loop on the host, around any controller: from converter samples to DAC codes."""
+
+import numpy as np
+from ancgen.host_sim.controller import Controller
+from ancgen.host_sim.rig.live import LiveDevice, Rows
+from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, SAMPLE_SCALE, Item
+
+
+def load_calibration(controller: Controller, device: LiveDevice) -> np.float32:
+    """Start `controller` as the muted board will start its own. Returns the output limit."""
+    state = device.state()
+    controller.reset()
+    controller.set_step(state.step)
+    controller.set_frozen(state.frozen)
+    controller.set_secondary(device.get(Item.SECONDARY))
+    if device.firmware.feedback_taps:
+        controller.set_feedback(device.get(Item.FEEDBACK))
+    if state.learned:
+        controller.set_coefficients(device.get(Item.COEFFICIENTS))
+    return np.float32(state.limit)
+
+
+def dac_codes(controller: Controller, limit: np.float32, rows: Rows) -> Rows:
+    """What the board must play, given the (reference, error) that it heard from the first sample of control."""
+    x, e = rows[:, :2].T.astype(np.float32) / np.float32(SAMPLE_SCALE)
+    full = controller.design.sample_rate // 4 + 1
+    fractions = np.minimum(np.arange(1, len(x) + 1), full).astype(np.float32) / np.float32(full)
+    limits = limit * (fractions * fractions)
+    y = np.empty_like(x)
+    for n in range(min(full, len(x))):
+        controller.set_output_limit(float(limits[n]))
+        y[n] = controller.step(x[n], e[n])
+    y[full:] = controller.replay(x[full:], e[full:])
+    return (np.clip(y, -limits, limits) * np.float32(DAC_SWING) + np.float32(DAC_SILENCE + 0.5)).astype(np.int16)
