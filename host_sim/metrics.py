@@ -59,7 +59,7 @@ class Meter:
         self._points = Windows(min(max(samples // CURVE_POINTS, 32), self._quarters.length))
         self._curve: list[Doubles] = []
         self._loudest = 0.0
-        self._segments = Windows(min(1 << (sample_rate // 16).bit_length(), settled))
+        self._segments = Windows(min(1 << (sample_rate // 8).bit_length(), settled))
         self._stride = settled // self._segments.length // MAX_SEGMENTS + 1
         self._taper = np.hanning(self._segments.length + 2)[1:-1]
         self._spectra, self._offered = np.zeros((2, self._segments.length // 2 + 1)), 0

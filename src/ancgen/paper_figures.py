@@ -21,6 +21,7 @@ from ancgen.host_sim.paper_plants import CHANGE_AT, SAMPLES, paper_figures
 from ancgen.host_sim.scenario import Scenario
 
 WINDOW = 1000
+BATCH = 5  # runs that share a set of controllers
 MAX_RUNS = 10_000
 TITLES = {
     4: "Algorithm 1",
@@ -66,17 +67,22 @@ def paper(
     # Threads suffice: the sample loop is C and releases the interpreter's lock.
     parallel = Parallel(jobs, prefer="threads", return_as="generator")
     list(parallel(delayed(NativeController)(design) for number in figures for design in designs[number]))
-    tasks = [(number, seed) for number in figures for seed in range(runs)]
+    tasks = [(number, range(runs)[at : at + BATCH]) for number in figures for at in range(0, runs, BATCH)]
     totals = {number: np.zeros((len(specs), SAMPLES // WINDOW)) for number, specs in figures.items()}
-    for done, errors in enumerate(parallel(delayed(_run)(worlds[n], designs[n], seed) for n, seed in tasks)):
+    for done, errors in enumerate(parallel(delayed(_run)(worlds[n], designs[n], seeds) for n, seeds in tasks)):
         totals[tasks[done][0]] += errors
         if progress:
             progress(done + 1, len(tasks))
-    curves = [
-        Curve(number, label, mse_db[-1], _limits(spec), mse_db)
-        for number, specs in figures.items()
-        for (label, spec), mse_db in zip(specs.items(), decibels(totals[number] / runs).round(2).tolist(), strict=True)
-    ]
+    curves = []
+    for number, specs in figures.items():
+        if not np.isfinite(totals[number]).all():
+            raise AncgenError(
+                f"a run of Figure {number} overflowed; check the compiler with `ancgen verify --on host`."
+            )
+        banks = {spec.controller.diagonals: spec for spec in specs.values()}
+        limits = {diagonals: _limits(spec) for diagonals, spec in banks.items()}
+        for (label, spec), mse in zip(specs.items(), decibels(totals[number] / runs).round(2).tolist(), strict=True):
+            curves.append(Curve(number, label, mse[-1], limits[spec.controller.diagonals], mse))
     result = Paper(runs, zero_mean, WINDOW, curves)
     if out is not None:
         write_file(Path(out) / "curves.json", json.dumps([asdict(curve) for curve in curves]) + "\n")
@@ -84,12 +90,17 @@ def paper(
     return result
 
 
-def _run(world: Spec, designs: list[Design], seed: int) -> Doubles:
-    """The mean square error of each design, window by window, on one realisation of the noise."""
-    scenario = Scenario(world, seed)
-    x, d = scenario.signals(SAMPLES)
-    errors = [NativeController(design).run(x, d, scenario.air())[1] for design in designs]
-    return mean_squares(np.reshape(errors, (len(designs), -1, WINDOW)))
+def _run(world: Spec, designs: list[Design], seeds: range) -> Doubles:
+    """The mean square error of each design, window by window, summed over realisations of the noise."""
+    controllers = [NativeController(design) for design in designs]
+    total = np.zeros((len(designs), SAMPLES // WINDOW))
+    for seed in seeds:
+        scenario = Scenario(world, seed)
+        x, d = scenario.signals(SAMPLES)
+        for row, controller in zip(total, controllers, strict=True):
+            controller.reset()
+            row += mean_squares(controller.run(x, d, scenario.air())[1].reshape(-1, WINDOW))
+    return total
 
 
 def _limits(spec: Spec) -> list[float]:
