@@ -16,7 +16,7 @@ lint: install-dev
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/python scripts/package_view.py .mypy_view
 	cd .mypy_view && ../$(VENV)/bin/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p ancgen
-	cd .mypy_view && ../$(VENV)/bin/lint-imports --config ../pyproject.toml --no-cache
+	cd .mypy_view && ../$(VENV)/bin/lint-imports ../pyproject.toml --no-logo --no-cache
 
 install: $(VENV)/installed
 install-dev: $(VENV)/installed-dev

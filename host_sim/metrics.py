@@ -96,7 +96,7 @@ class Meter:
         """One-sided power spectral densities of the settled part."""
         used = -(-self._offered // self._stride)
         off, on = self._spectra * 2 / (used * self._rate * np.sum(self._taper**2))
-        return Comparison(np.fft.rfftfreq(self._segments.length, 1 / self._rate), off, on)
+        return Comparison(np.arange(len(off)) * self._rate / self._segments.length, off, on)
 
     def converged_after(self) -> float | None:
         """Seconds until the attenuation first comes within 3 dB of its final value, if that is above 3 dB."""

@@ -19,6 +19,8 @@ _HOMES = {
     "Air": "host_sim.air",
     "Controller": "host_sim.controller",
     "Status": "host_sim.controller",
+    "ModelController": "host_sim.model",
+    "NativeController": "host_sim.native",
     "Scenario": "host_sim.scenario",
     "demo": "demonstration",
     "init": "starter",
