@@ -16,12 +16,14 @@ from ancgen.codegen.project import locked
 from ancgen.codegen.timing import OVERHEAD_CYCLES, sample_timing
 from ancgen.codegen.version import VERSION
 from ancgen.host_sim.advice import what_would_fit, what_would_keep_time
+from ancgen.host_sim.cycles import estimate_cycles
 from ancgen.host_sim.image import Image
 from ancgen.host_sim.profile import MODELS, Profiler, WorstSample
 from ancgen.host_sim.stack import stack_bytes
 from ancgen.host_sim.stimulus import Stimulus
 
-_SAMPLES = 1200
+# Enough samples for the guard to trip. A controller so large that its branches are lost in its loops gets fewer.
+_FEWEST_SAMPLES, _MOST_SAMPLES, _EMULATED_CYCLES = 400, 2400, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ def checked_build(design: Design, out: str | Path) -> Budget:
 
 
 def worst_sample(design: Design, elf: Path) -> WorstSample:
-    profiler, stimulus = Profiler(design, elf), Stimulus(design, _SAMPLES)
+    samples = min(max(_EMULATED_CYCLES // estimate_cycles(design), _FEWEST_SAMPLES), _MOST_SAMPLES)
+    profiler, stimulus = Profiler(design, elf), Stimulus(design, samples)
     for scene in stimulus.scenes:
         stimulus.play(scene, profiler)
     return profiler.worst()

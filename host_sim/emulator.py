@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
-from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim.controller import Controller, Signal, Status
 from ancgen.host_sim.image import Image
 from ancgen.host_sim.machine import SCRATCH, SCRATCH_BYTES, Machine, float_bits
@@ -27,9 +26,7 @@ class EmulatedController(Controller):
         self._call("init")
 
     def replay(self, x: ArrayLike, e: ArrayLike) -> Signal:
-        x_bits, e_bits = (np.asarray(signal, np.float32).view(np.uint32).tolist() for signal in (x, e))
-        if len(x_bits) != len(e_bits):
-            raise AncgenError(f"x has {len(x_bits)} samples and e has {len(e_bits)}; give both the same length.")
+        x_bits, e_bits = (signal.view(np.uint32).tolist() for signal in self.signal_pair(x, e))
         return np.array(list(map(self._sample, x_bits, e_bits)), np.uint32).view(np.float32)
 
     def _sample(self, x_bits: int, e_bits: int) -> int:
@@ -46,13 +43,13 @@ class EmulatedController(Controller):
         return np.frombuffer(self.machine.read(_BUFFER, 4 * self.design.controller.coefficient_count), "<f4").copy()
 
     def set_coefficients(self, values: ArrayLike) -> None:
-        self._load("coefficients", values, self.design.controller.coefficient_count)
+        self._load("coefficients", values)
 
     def set_secondary(self, taps: ArrayLike) -> None:
-        self._load("secondary", taps, len(self.design.secondary))
+        self._load("secondary", taps)
 
     def set_feedback(self, taps: ArrayLike) -> None:
-        self._load("feedback", taps, len(self.design.feedback))
+        self._load("feedback", taps)
 
     def set_step(self, step: float) -> None:
         self._set("step", floats=(float_bits(step),))
@@ -67,10 +64,7 @@ class EmulatedController(Controller):
         return Status(self._ask("status"))
 
     def size(self) -> tuple[int, int]:
-        sizes = self.design.controller
-        if sizes.size_control:
-            return self._ask("memory"), self._ask("diagonals")
-        return sizes.quadratic_memory, sizes.diagonals
+        return (self._ask("memory"), self._ask("diagonals")) if self.design.controller.size_control else super().size()
 
     def _call(self, function: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
         self.machine.call(f"{self.design.name}_{function}", (_STATE, *integers), floats)
@@ -82,11 +76,8 @@ class EmulatedController(Controller):
     def _set(self, setting: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
         self._call(f"set_{setting}", *integers, floats=floats)
         if self.machine.integer_result:
-            raise AncgenError(f"{self.design.name}_set_{setting} refused the value; docs/c-api.md says what it takes.")
+            raise self.refusal(setting)
 
-    def _load(self, setting: str, values: ArrayLike, count: int) -> None:
-        array = np.asarray(values, "<f4")
-        if array.shape != (count,) or not count:
-            raise AncgenError(f"this design has room for {count} values of {setting}, not {array.size}.")
-        self.machine.write(_BUFFER, array.tobytes())
+    def _load(self, setting: str, values: ArrayLike) -> None:
+        self.machine.write(_BUFFER, self.sized(setting, values).astype("<f4").tobytes())
         self._set(setting, _BUFFER)

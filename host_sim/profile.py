@@ -16,7 +16,8 @@ from ancgen.host_sim.timing import cortex_m4, cortex_m7
 from ancgen.host_sim.timing.decode import Decoder, Instruction, Kind
 from numpy.typing import NDArray
 
-_CANDIDATES = 4  # the dearest paths by a rough sum over blocks are priced in full
+_CANDIDATES = 8  # the dearest paths by a rough sum over blocks are priced in full
+_ABOVE_STAGES = ("output", "adapt", "first_half", "second_half", "filter_reference")
 
 
 @dataclass(frozen=True)
@@ -98,17 +99,18 @@ class Profiler(EmulatedController):
         return WorstSample(sum(rounded), self._pricer.total(slowest_output), dict(zip(stages, rounded, strict=True)))
 
     def _stages(self, path: Sequence[Instruction]) -> list[str]:
-        """A stage is a function that one of the two halves calls, whether or not the compiler inlined it."""
+        """A stage is the outermost function that does more than call stages, whether or not the compiler inlined it."""
         functions_at = cache(self.machine.image.source_functions)
         prefix = f"{self.design.name}_"
-        halves = {f"{prefix}output", f"{prefix}adapt"}
         callers: list[Instruction] = []
         stages = []
         for instruction in path:
             if callers and instruction.address == callers[-1].address + callers[-1].size:
                 callers.pop()
-            chain = [name for site in (*callers, instruction) for name in functions_at(site.address)]
-            stages.append(next((name for name in chain if name not in halves), "other").removeprefix(prefix))
+            chain = [
+                name.removeprefix(prefix) for site in (*callers, instruction) for name in functions_at(site.address)
+            ]
+            stages.append(next((name for name in chain if name not in _ABOVE_STAGES), "other"))
             if instruction.kind is Kind.CALL:
                 callers.append(instruction)
         return stages

@@ -95,7 +95,7 @@ class Stimulus:
             ("near silence", 1, unlimit),
         ]
         if sizes.safeguards:  # the bare equations would answer these with NaN for ever, and hide all else
-            script += [("bad input", 1, carry_on), ("speaker reversed", 9, carry_on)]
+            script += [("bad input", 1, carry_on), ("speaker reversed", 12, carry_on)]
         x, d = self._noise(max(samples, len(script)))
         shares = np.cumsum([0, *(share for _, share, _ in script)])
         edges = np.arange(len(shares)) + shares * (len(x) - len(script)) // shares[-1]
@@ -107,4 +107,4 @@ class Stimulus:
                 for index, value in enumerate([np.nan, np.inf, -np.inf, 1e30, 3.0] * 2):
                     both[index % 2, index * (end - first) // 10] = value
             heard_x, heard_d = both.astype(np.float32)
-            yield Scene(name, heard_x, heard_d, prepare, -1 if name == "speaker reversed" else 1)
+            yield Scene(name, heard_x, heard_d, prepare, -4 if name == "speaker reversed" else 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
+from ancgen.codegen.tuning import longest_channel
 from ancgen.host_sim.bank import channels
 from ancgen.host_sim.bits import first_difference
 from ancgen.host_sim.controller import Controller, Status
@@ -38,23 +39,24 @@ class Verification:
     first_difference: Mismatch | None
 
 
-def checked_length(samples: int | None, on: str) -> int:
-    """The samples to run, once the request is known to make sense."""
+def check_request(on: str, samples: int | None) -> None:
     if on == "numpy":
         raise AncgenError("numpy is the reference, so it cannot differ. Verify on host, emulator, renode or a board.")
     if samples is not None and samples not in SAMPLE_RANGE:
         raise AncgenError(f"samples = {samples} is out of range; give {SAMPLE_RANGE[0]} to {SAMPLE_RANGE[-1]:,}.")
-    return samples or DEFAULT_SAMPLES
 
 
 def verify(
     target: Controller,
     on: str,
-    samples: int = DEFAULT_SAMPLES,
+    samples: int | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> Verification:
     """The model closes the loop, and the target is given what the model heard. Equal outputs make that its loop too."""
     design = target.design
+    # Long filters need longer: their rings must wrap, and a nonlinear one waits two windows before it adapts.
+    windows = 8 if design.controller.channel_count > 1 else 3
+    samples = samples or max(DEFAULT_SAMPLES, windows * longest_channel(design.controller))
     model, stimulus = ModelController(design), Stimulus(design, samples)
     done, reached, mismatch = 0, Status(0), None
     scenes: list[str] = []

@@ -60,6 +60,6 @@ def verify(
     """Compare the project's controller with numpy. A difference is no exception: look at the result's `ok`."""
     from ancgen.host_sim import verification
 
-    samples = verification.checked_length(samples, on)
+    verification.check_request(on, samples)
     with open_controller(spec, on, out) as target:
         return verification.verify(target, on, samples, progress)

@@ -14,9 +14,12 @@ def command(spec: SpecFile, out: ProjectDir = None, json: Json = False) -> None:
 
 
 def show(result: Budget) -> None:
+    stages = {stage: cycles for stage, cycles in result.stages.items() if cycles >= 0.02 * result.cycles}
+    stages.pop("other", None)
+    stages["other"] = result.cycles - sum(stages.values())
     uses = [
         ("Cycles, worst sample", result.cycles, result.cycles_available),
-        *((f"  {stage}", cycles, None) for stage, cycles in result.stages.items()),
+        *((f"  {stage}", cycles, None) for stage, cycles in stages.items()),
         ("RAM, bytes", result.ram_bytes, result.ram_available),
         ("  controller", result.state_bytes, None),
         ("Stack, bytes", result.stack_bytes, result.stack_available),

@@ -15,7 +15,9 @@ def command(
     spec: SpecFile,
     on: Target = DEFAULT_TARGET,
     out: ProjectDir = None,
-    samples: Annotated[int, typer.Option(help="The length of the run.")] = DEFAULT_SAMPLES,
+    samples: Annotated[
+        int | None, typer.Option(help="The length of the run.", show_default=f"{DEFAULT_SAMPLES} or more")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Compare the project's controller with numpy: every output and coefficient, bit for bit."""
