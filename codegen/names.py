@@ -25,6 +25,6 @@ def name_problem(name: str) -> str | None:
         return f"would hide the system header <{name.lower()}.h>"
     if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", name.lower()):
         return "cannot be a file name on Windows"
-    if re.fullmatch(r"(ancgen|fw)(_.*)?", name.lower()):
-        return "begins like the firmware's own symbols (ancgen_, fw_)"
+    if name.lower() in ("ancgen", "item"):
+        return "is the prefix of some of the firmware's own symbols"
     return None
