@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
-from scipy import fft, linalg
-
 from ancgen.host_sim.bank import Channel
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.deconvolution import Doubles
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft, linalg
 
 Bank = Sequence[Channel]
 
@@ -115,6 +114,15 @@ def moments(
             gram[row, 1:] = gram[row - 1, :-1] + entering[row - 1] * entering[:-1] - leaving[row - 1] * leaving[:-1]
             gram[row, starts[used]] = first_rows[used, channel, lag]
     return Moments(tuple(bank), gram, first_rows[-1, channel_of, lag_of], energy)
+
+
+def gradient(x: Signal, e: Doubles, secondary: Doubles, bank: Bank, start: int, stop: int) -> Doubles:
+    """The sum of e(n) times each filtered input over a stretch: what filtered-X adaptation drives to zero."""
+    sums = []
+    for channel in bank:
+        past = _filtered(x, secondary, [channel], start - channel.taps, stop)
+        sums.append(_correlations(e[None, start:stop], past, channel.taps)[0, 0])
+    return np.concatenate(sums)
 
 
 def bank_output(x: ArrayLike, bank: Bank, coefficients: ArrayLike) -> Doubles:

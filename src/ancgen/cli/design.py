@@ -1,0 +1,78 @@
+"""`ancgen design`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ancgen.cli.frame import Json, SpecFile, console, finish, progress, table
+
+if TYPE_CHECKING:
+    from ancgen.design.limits import Limits
+    from ancgen.design.result import TunedDesign
+
+
+def command(
+    spec: SpecFile,
+    out: Annotated[Path | None, typer.Option(help="The tuned spec; <spec>.tuned.toml beside the spec.")] = None,
+    report: Annotated[Path | None, typer.Option(help="The HTML report; beside the tuned spec.")] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write only the spec.")] = False,
+    load: Annotated[float, typer.Option(help="Share of the board's cycles to use.")] = 0.8,
+    force: Annotated[bool, typer.Option("--force", help="Replace output files that hold other work.")] = False,
+    json: Json = False,
+) -> None:
+    """Find what physics allows, choose the quietest controller that the board can run, and write its spec."""
+    from ancgen.codegen.load import spec_file
+    from ancgen.design.tuning import design_controller
+
+    with progress("Designing") as advance:
+        result = design_controller(
+            spec,
+            out or spec_file(spec).with_suffix(".tuned.toml"),
+            report=False if no_report else report or True,
+            load=load,
+            force=force,
+            on_limits=None if json else show_limits,
+            progress=advance,
+        )
+    finish(result, show)
+
+
+def show_limits(limits: "Limits") -> None:
+    console.print(limits.verdict, style="bold" if limits.broadband_possible else "bold red")
+    lengths = [(taps, value) for taps, value in limits.by_length.items() if taps.bit_count() == 1][-6:]
+    latencies = [(ms, value) for ms, value in limits.by_latency_ms.items()][::2]
+    table(
+        [
+            ("Coherence allows", f"{limits.coherence_limit_db:.1f} dB"),
+            ("Optimum by taps", ", ".join(f"{taps}: {value:.1f}" for taps, value in lengths) + " dB"),
+            ("by terms", ", ".join(f"{order}: {value:.1f}" for order, value in limits.by_order.items()) + " dB"),
+            ("by added latency", ", ".join(f"{ms:+.2g} ms: {value:.1f}" for ms, value in latencies) + " dB"),
+        ]
+    )
+    console.print()
+
+
+def show(result: "TunedDesign") -> None:
+    console.print(
+        f"{result.name}: {result.attenuation_db:.1f} dB of attenuation, {result.attenuation_dba:.1f} dBA "
+        "(simulated, on held-out data)",
+        style="bold",
+    )
+    worst = min(result.robustness, key=lambda case: case.attenuation_db)
+    error = f"{worst.delay_samples:+g} samples of delay" if worst.delay_samples else f"{worst.gain_db:+g} dB of gain"
+    bands = ", ".join(f"{band.centre_hz:g} Hz {band.on_db - band.off_db:+.0f} dB" for band in result.louder_bands)
+    table(
+        [
+            ("Controller", result.summary),
+            ("Secondary model", f"{result.controller.secondary_taps} taps"),
+            ("Load", f"{result.cpu_load:.0%} of {result.board} (estimated)"),
+            ("Largest linear filter", f"{result.largest_linear_taps} taps, {result.largest_linear_db:.1f} dB at best"),
+            ("Worst path error", f"{worst.attenuation_db:.1f} dB with {error}"),
+            ("Bands that got louder", bands or "none"),
+        ]
+    )
+    for warning in result.warnings:
+        console.print(f"warning: {warning}", style="yellow")
+    for path in result.files:
+        console.print(f"Wrote {path}")

@@ -1,0 +1,93 @@
+"""Least-squares filters, fitted on one part of the signal and judged on the rest."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from scipy.signal import oaconvolve
+
+from ancgen.design.problem import Problem
+from ancgen.design.shape import Shape
+from ancgen.host_sim.deconvolution import Doubles
+from ancgen.host_sim.metrics import decibels
+from ancgen.host_sim.optimum import Moments, bank_output, moments
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+CEILING_DB = 90.0  # float32 goes no further, so neither do comparisons
+RIDGE_COST_DB = 0.03
+WORKERS = 4  # each may hold normal equations of a few hundred megabytes
+
+
+def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """On threads: FFTs, factorisations, the compiler and the generated C all run outside the interpreter's lock."""
+    return list(Parallel(min(cpu_count(), WORKERS), prefer="threads")(delayed(work)(item) for item in items))
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`attenuation_db` and `peak_output` are on the held-out part."""
+
+    shape: Shape
+    ridge: float
+    attenuation_db: float
+    peak_output: float  # before the limiter
+    coefficients: Doubles = field(repr=False)
+
+
+def fitting_sums(problem: Problem, shape: Shape) -> Moments:
+    return moments(problem.x, problem.d, problem.secondary, shape.bank, problem.start, problem.split)
+
+
+def fit(problem: Problem, shape: Shape, ridge: float, limit: float = np.inf, sums: Moments | None = None) -> Filter:
+    """`sums`, of this shape or a larger one, spare a pass over the signal. The output is clipped at `limit`."""
+    sums = sums or fitting_sums(problem, shape)
+    coefficients = (sums if list(sums.bank) == shape.bank else sums.subset(shape.bank)).solve(ridge)
+    return Filter(shape, ridge, *judge(problem, shape, coefficients, limit), coefficients)
+
+
+def judge(problem: Problem, shape: Shape, coefficients: Doubles, limit: float) -> tuple[float, float]:
+    """A fixed filter's held-out attenuation, and its peak output."""
+    lead = min(max(shape) + len(problem.secondary), problem.split)
+    y = bank_output(problem.x[problem.split - lead :], shape.bank, coefficients)
+    d = problem.d[problem.split :]
+    e = d + oaconvolve(np.clip(y, -limit, limit), problem.secondary)[lead : len(y)]
+    return min(float(decibels(d @ d / max(e @ e, 1e-300))), CEILING_DB), float(np.abs(y[lead:]).max())
+
+
+def fit_gently(
+    problem: Problem, shape: Shape, ridge: float = 1e-3, limit: float = np.inf, sums: Moments | None = None
+) -> Filter:
+    """With the largest ridge that costs nothing, searching from `ridge`.
+
+    A smaller one buys huge gains in bands that the noise happened to lack, which a cough would turn into a blast.
+    """
+    sums = sums or fitting_sums(problem, shape)
+    best = first = fit(problem, shape, ridge, limit, sums)
+    while best.ridge > 2e-11:
+        weaker = fit(problem, shape, best.ridge / 10, limit, sums)
+        if weaker.attenuation_db < best.attenuation_db + RIDGE_COST_DB:
+            break
+        best = weaker
+    top = best.attenuation_db
+    while best.ridge >= first.ridge and best.ridge < 1e5:
+        stronger = fit(problem, shape, best.ridge * np.sqrt(10), limit, sums)
+        if stronger.attenuation_db < top - RIDGE_COST_DB:
+            break
+        best, top = stronger, max(top, stronger.attenuation_db)
+    return best
+
+
+def length_curve(problem: Problem, longest: int, ridge: float, limit: float, sums: Moments) -> list[Filter]:
+    """Linear filters from one tap to `longest`, in half octaves."""
+    lengths = sorted({round(2 ** (step / 2)) for step in range(int(2 * np.log2(longest * 0.85)) + 1)} | {longest})
+    return in_parallel(lambda taps: fit(problem, Shape(taps), ridge, limit, sums), lengths)
+
+
+def shortest_as_good(curve: list[Filter], margin_db: float = 0.05) -> int:
+    """The fewest taps that come within `margin_db` of the curve's best."""
+    best = max(point.attenuation_db for point in curve)
+    return next(point.shape.linear_taps for point in curve if point.attenuation_db >= best - margin_db)

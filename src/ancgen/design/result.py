@@ -1,0 +1,69 @@
+"""What `design` found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ancgen.codegen.design import Design
+from ancgen.codegen.spec import Spec
+from ancgen.design.limits import Limits
+from ancgen.design.listening import Band
+from ancgen.design.trials import Mismatch, Trial
+from ancgen.host_sim.cycles import estimate_load
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A controller that ran in closed loop. Attenuations are in decibels; positive is quieter."""
+
+    algorithm: str
+    order: int
+    linear_taps: int
+    quadratic_memory: int
+    diagonals: int
+    cubic_memory: int
+    cubic_diagonals: int
+    secondary_taps: int
+    cpu_load: float  # by formula
+    optimum_db: float  # its fixed least-squares filter, on held-out data
+    attenuation_db: float  # adapting from that filter, on the same data
+    lasting_db: float  # predicted for hours later, if a truncated path model has led it astray
+    cold_start_db: float  # a few seconds after starting from zero
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Contender":
+        return cls(
+            trial.setup.algorithm,
+            trial.setup.order,
+            *trial.fitted.shape,
+            len(trial.design.secondary),
+            estimate_load(trial.design),
+            trial.fitted.attenuation_db,
+            trial.warm.attenuation_db,
+            trial.lasting_db,
+            trial.cold.attenuation_db,
+        )
+
+
+@dataclass(frozen=True)
+class TunedDesign:
+    """Attenuations are simulated, with the generated C in closed loop, on data that no filter was fitted to."""
+
+    name: str
+    board: str
+    summary: str
+    attenuation_db: float
+    attenuation_dba: float
+    largest_linear_taps: int  # that fit the board, with the cheapest algorithm and the shortest path model
+    largest_linear_db: float  # the least-squares optimum for those, on the same data
+    cpu_load: float  # estimated: from the built image, or without a compiler by formula
+    peak_output: float
+    output_limit: float
+    controller: Contender
+    limits: Limits
+    louder_bands: list[Band]
+    robustness: list[Mismatch]
+    contenders: list[Contender]
+    warnings: list[str]
+    files: list[Path]
+    spec: Spec = field(repr=False)
+    design: Design = field(repr=False)

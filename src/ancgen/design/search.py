@@ -1,0 +1,152 @@
+"""The choice of a controller. Least squares proposes, since it is cheap; the generated C in closed loop decides."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ancgen.codegen.errors import AncgenError
+from ancgen.design import kernels
+from ancgen.design.ageing import drift
+from ancgen.design.fitting import Filter, fit_gently, fitting_sums, in_parallel, judge, length_curve, shortest_as_good
+from ancgen.design.problem import Problem
+from ancgen.design.setups import ALGORITHMS, Setup, path_models
+from ancgen.design.shape import Shape
+from ancgen.design.trials import Trial, try_out
+
+TIE_DB = 0.2  # closer than this, the controller that learns faster from nothing wins
+CLIPPING_COST_DB = 0.3  # beyond this, files that may not be in converter units get a higher output limit
+FAIR_MODEL_DB = -12
+
+Candidate = tuple[Setup, Shape]
+
+
+class Search:
+    """Construction finds the least-squares curve; `run` fills `trials` and returns the best of them."""
+
+    def __init__(self, problem: Problem, load: float) -> None:
+        self.problem = problem
+        self.trials: list[Trial] = []
+        self._setups = [Setup(problem, model, *ALGORITHMS[0], load) for model in path_models(problem)]
+        # Adaptation holds the optimum only with a fair model, so that is what "the largest filter" has beside it.
+        self._fair = [setup for setup in self._setups if setup.model.error_db <= FAIR_MODEL_DB] or self._setups[:1]
+        self.longest = self._room(self._fair[-1]) or self._room(self._setups[-1])
+        if not self.longest:
+            spec = problem.spec
+            raise AncgenError(
+                f"{spec.target.board} cannot run even one tap at {spec.sample_rate} Hz within {load:.0%} of its "
+                "cycles; lower sample_rate or the paths' length, or choose a faster board."
+            )
+        reach = max(self._room(self._setups[-1]), min(2 * self.longest, 2048, problem.most_coefficients))
+        self._sums = fitting_sums(problem, Shape(reach))
+        self.largest = fit_gently(problem, Shape(self.longest), sums=self._sums)
+        self.curve = length_curve(problem, reach, self.largest.ridge / 10, np.inf, self._sums)
+
+        # A recording of both microphones has the converters' own scale. Separate files of paths and noise need not.
+        spec = problem.spec
+        is_calibrated = spec.recording or "output_limit" in spec.controller.model_fields_set
+        self._limit = spec.controller.output_limit if is_calibrated else np.inf
+        self._ridge, self._usable = self.largest.ridge, self.curve
+        if self.largest.peak_output > self._limit:
+            self._ridge = fit_gently(problem, Shape(self.longest), 0.1, self._limit, self._sums).ridge
+            self._usable = length_curve(problem, reach, self._ridge, self._limit, self._sums)
+        self.best_linear = max(self.curve, key=lambda point: point.attenuation_db)
+        self.promising = kernels.hints(problem, self.best_linear)
+
+    def run(self, stage: Callable[[], None]) -> Trial:
+        """`stage` is called after each of three stages."""
+        useful = self._useful_setups()
+        fair = [setup for setup in useful if setup in self._fair]
+        bar = max(map(self._promise, fair), default=0) - 2
+        self.try_all([self._linear(setup) for setup in fair if self._promise(setup) >= bar])
+        # Longer and shorter models get their turn only while they might win.
+        for setup in reversed(fair):
+            if self._promise(setup) > self.best().lasting_db + TIE_DB:
+                self.try_all([self._linear(setup)])
+        for setup in useful[len(fair) :]:
+            self.try_all([self._linear(setup)])
+            if self.best().lasting_db > self.trials[-1].lasting_db + 0.5:
+                break
+        stage()
+        setup = self.best().setup
+        others = [setup.using(algorithm) for algorithm in ALGORITHMS[1:]]
+        bar = self._promise(setup) - 1.5
+        rivals = [self._linear(other) for other in others if self._room(other) and self._promise(other) >= bar]
+        self.try_all([*rivals, (setup, Shape(self._room(setup)))])
+        stage()
+        if self.promising:
+            self.try_all(self._nonlinear(setup))
+        stage()
+        return self.best()
+
+    def best(self) -> Trial:
+        def merit(trial: Trial) -> float:
+            return trial.lasting_db - (0 if trial.fitted.shape.is_linear else kernels.WORTHWHILE_DB + TIE_DB)
+
+        top = max(map(merit, self.trials))
+        return max((one for one in self.trials if merit(one) >= top - TIE_DB), key=lambda one: one.cold.attenuation_db)
+
+    def try_all(self, candidates: list[Candidate]) -> list[Trial]:
+        tried = {(trial.setup, trial.fitted.shape) for trial in self.trials}
+        fresh = in_parallel(self.trial, [one for one in dict.fromkeys(candidates) if one not in tried])
+        self.trials += fresh
+        return fresh
+
+    def trial(self, candidate: Candidate) -> Trial:
+        setup, shape = candidate
+        sums = self._sums if shape.is_linear and shape.size <= len(self._sums.cross) else None
+        sums = sums.subset(shape.bank) if sums else fitting_sums(self.problem, shape)
+        fitted = fit_gently(self.problem, shape, self._ridge, self._limit, sums)
+        drift_db = drift(setup, fitted, sums, self._limit)
+        return try_out(setup, fitted, setup.design(shape, **self._output_limit(fitted)), drift_db)
+
+    def _output_limit(self, fitted: Filter) -> dict[str, float]:
+        if np.isfinite(self._limit):
+            return {"output_limit": self._limit}
+        clipped_db, _ = judge(self.problem, fitted.shape, fitted.coefficients, 1.0)
+        if clipped_db >= fitted.attenuation_db - CLIPPING_COST_DB:
+            return {}
+        return {"output_limit": float(f"{2 * fitted.peak_output:.2g}")}
+
+    def _room(self, setup: Setup) -> int:
+        """The most linear taps that fit."""
+        shape = setup.shrunk(Shape(self.problem.most_coefficients))
+        return shape.linear_taps if shape else 0
+
+    def _promise(self, setup: Setup) -> float:
+        """What least squares expects of the best linear filter that fits."""
+        lengths = np.log([point.shape.linear_taps for point in self._usable])
+        best_so_far = np.maximum.accumulate([point.attenuation_db for point in self._usable])
+        return float(np.interp(np.log(self._room(setup)), lengths, best_so_far))
+
+    def _linear(self, setup: Setup) -> Candidate:
+        return setup, Shape(min(self._room(setup), shortest_as_good(self._usable)))
+
+    def _useful_setups(self) -> list[Setup]:
+        """A shorter path model is worth a trial only if the taps that it frees gain something."""
+        useful: list[Setup] = []
+        for setup in filter(self._room, self._setups):
+            if not useful or self._promise(setup) > self._promise(useful[-1]) + TIE_DB:
+                useful.append(setup)
+        return useful
+
+    def _nonlinear(self, winner: Setup) -> list[Candidate]:
+        """Every channel is filtered by the path model, so kernels are sought beside a short one."""
+        fair = self._fair
+        lean = min(fair[-1], winner, key=lambda setup: len(setup.model.secondary))
+        seeds = kernels.seeds_from(self.promising, shortest_as_good(self._usable, 0.3))
+        shape = kernels.best_kernel(self.problem, seeds, lean.shrunk, self._ridge, self._limit)
+        if shape is None:
+            return []
+        candidates = []
+        for algorithm in (ALGORITHMS[0], ALGORITHMS[2]):
+            setups = [setup.using(algorithm) for setup in (*fair, lean)]
+            roomy = next((setup for setup in setups if setup.holds(shape)), setups[-1])
+            candidates += [(setup, setup.shrunk(shape)) for setup in (roomy, setups[max(len(fair) - 2, 0)])]
+        return [(setup, own) for setup, own in candidates if own]
+
+    def resized(self, trial: Trial, load: float) -> Trial | None:
+        """The same kind of controller within another estimated load."""
+        setup = replace(trial.setup, load=load)
+        shape = setup.shrunk(trial.fitted.shape)
+        return self.trial((setup, shape)) if shape else None

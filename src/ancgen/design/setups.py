@@ -1,0 +1,119 @@
+"""All that costs cycles besides the filter: the algorithm and the lengths of the path models."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import fft, linalg, signal
+
+from ancgen.codegen.boards import board
+from ancgen.codegen.design import Design
+from ancgen.codegen.spec import MAX_MEMORY, MAX_MODEL_TAPS, ControllerSpec
+from ancgen.design.problem import Problem
+from ancgen.design.shape import Shape
+from ancgen.host_sim.cycles import estimate_load
+from ancgen.host_sim.deconvolution import Doubles
+from ancgen.host_sim.metrics import decibels
+
+ALGORITHMS = [("nlms", 1), ("ap", 2), ("ap", 4), ("ap", 8), ("ap-recursive", 4)]
+MODEL_ERRORS_DB = [-40, -25, -18, -12, -8, -5, -2]
+FEEDBACK_MARGIN_DB = 10  # what is left of the feedback is amplified by the filter, so its model must be better
+LONGEST_MODEL = 4096
+RAM_SHARE = 0.6  # the firmware's buffers and the stack need the rest
+
+
+@dataclass(frozen=True, eq=False)
+class PathModel:
+    """The paths as the controller holds them."""
+
+    secondary: Doubles
+    delay: int
+    feedback: Doubles
+    error_db: float  # of the secondary model, weighted by the noise
+
+
+@dataclass(frozen=True)
+class Setup:
+    problem: Problem
+    model: PathModel
+    algorithm: str
+    order: int
+    load: float  # the most that `estimate_load` may give
+
+    def design(self, shape: Shape, **settings: Any) -> Design:
+        spec = self.problem.spec
+        sizes = {key: size for key, size in shape._asdict().items() if size}
+        return Design(
+            spec.name,
+            spec.sample_rate,
+            ControllerSpec(algorithm=self.algorithm, order=self.order, **sizes, **settings),  # type: ignore[arg-type]
+            self.model.secondary.astype(np.float32),
+            self.model.delay,
+            self.model.feedback.astype(np.float32),
+            board=spec.target.board,
+        )
+
+    def holds(self, shape: Shape) -> bool:
+        from ancgen.codegen.plan import plan
+
+        if shape.size > self.problem.most_coefficients or max(shape.quadratic_memory, shape.cubic_memory) > MAX_MEMORY:
+            return False
+        design = self.design(shape)
+        return (
+            estimate_load(design) <= self.load and plan(design).state_bytes <= RAM_SHARE * board(design.board).ram_size
+        )
+
+    def shrunk(self, shape: Shape) -> Shape | None:
+        """The largest version of `shape` that fits, no larger than itself."""
+        longest = max(shape)
+        cut = bisect_left(range(longest), True, key=lambda less: self.holds(shape.scaled(1 - less / longest + 1e-9)))
+        return shape.scaled(1 - cut / longest + 1e-9) if cut < longest else None
+
+    def using(self, algorithm: tuple[str, int]) -> "Setup":
+        return replace(self, algorithm=algorithm[0], order=algorithm[1])
+
+
+def path_models(problem: Problem) -> list[PathModel]:
+    """Ever shorter truncations. A `length` in the spec is room that the user wants on the board, and stays."""
+    spec = problem.spec
+    secondary_length = spec.secondary.length if spec.secondary else None
+    feedback_length = spec.feedback.length if spec.feedback else 0
+    _, noise = signal.welch(problem.x, nperseg=min(1024, len(problem.x)))
+    noise = noise + 0.1 * noise.mean()  # a model must stay roughly right where the noise happens to be weak
+
+    models: dict[tuple[int, int, int], PathModel] = {}
+    for error_db in MODEL_ERRORS_DB:
+        secondary, delay, reached_db = _truncated(problem.secondary, noise, error_db, secondary_length)
+        feedback = np.zeros(feedback_length or 0)
+        if spec.feedback and problem.feedback.any():
+            feedback, *_ = _truncated(problem.feedback, noise, error_db - FEEDBACK_MARGIN_DB, feedback_length)
+        model = PathModel(secondary, delay, feedback, reached_db)
+        models.setdefault((len(secondary), delay, len(feedback)), model)
+    return list(models.values())
+
+
+def _truncated(path: Doubles, noise: Doubles, error_db: float, length: int | None) -> tuple[Doubles, int, float]:
+    """The shortest model within `error_db` of the path, its first tap, and its error.
+
+    Negligible leading taps become zeros. The others are refitted, to make up for the lost tail where the noise is.
+    """
+    size = 2 * fft.next_fast_len(max(len(path), len(noise)), real=True)
+    weight = np.interp(np.linspace(0, 1, size // 2 + 1), np.linspace(0, 1, len(noise)), noise)
+    true = fft.rfft(path, size)
+    lags, target = fft.irfft(weight), fft.irfft(weight * true)
+
+    def error(model: Doubles) -> float:
+        return float(decibels(weight @ np.abs(true - fft.rfft(model, size)) ** 2 / (weight @ np.abs(true) ** 2)))
+
+    if length:
+        whole = np.pad(path, (0, length))[:length]
+        return whole, 1, error(whole)
+    first = int(np.argmax(np.cumsum(path**2) > 0.01 * 10 ** (error_db / 10) * (path @ path)))
+
+    def fitted(count: int) -> Doubles:
+        return np.concatenate([np.zeros(first), linalg.solve_toeplitz(lags[:count], target[first : first + count])])
+
+    counts = range(1, max(min(len(path) - first, LONGEST_MODEL, MAX_MODEL_TAPS - first), 1) + 1)
+    model = fitted(counts[bisect_left(counts[:-1], True, key=lambda count: error(fitted(count)) <= error_db)])
+    return (path if len(model) == len(path) and not path[:first].any() else model), first, error(model)

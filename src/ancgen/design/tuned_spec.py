@@ -1,0 +1,72 @@
+"""The spec that a design is written as, and the care not to write it over the user's work."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ancgen.codegen.design import Design
+from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.files import write_file
+from ancgen.codegen.load import write_spec
+from ancgen.codegen.spec import ModelSpec, PathSpec, Spec
+from ancgen.design.problem import Problem
+
+_SEAL = "# Written by `ancgen design`, which replaces it only while it is unedited. Checksum: "
+
+
+def tuned_spec(problem: Problem, design: Design) -> Spec:
+    """The controller's own numbers go inline, so that it builds wherever the spec goes.
+
+    The measured paths move to `simulation`, which therefore still runs against all of them.
+    """
+    spec = problem.spec
+    changes: dict[str, Any] = {"controller": design.controller.revise(coefficients=_shortest(design.coefficients))}
+    true_paths = {}
+    for key in ("secondary", "feedback"):
+        given: ModelSpec | None = getattr(spec, key)
+        model = getattr(design, key)
+        if given and model.any():
+            changes[key] = ModelSpec(taps=_shortest(model), **({"length": given.length} if given.length else {}))
+            true_paths[key] = _true_path(given, getattr(spec.simulation, key))
+    if spec.noise and spec.noise.file and not spec.noise.level and design.controller.output_limit > 1:
+        changes["noise"] = spec.noise.revise(level=problem.level)  # a file's scaling depends on the limit
+    return spec.revise(**changes, simulation=spec.simulation.revise(**true_paths))
+
+
+def _shortest(values: np.ndarray) -> tuple[float, ...]:
+    """Decimals that read back as the same float32."""
+    return tuple(float(str(value)) for value in values.astype(np.float32))
+
+
+def _true_path(model: ModelSpec, simulated: PathSpec | None) -> PathSpec:
+    if simulated and simulated.is_known:
+        return simulated
+    path = PathSpec(**{key: getattr(model, key) for key in model.model_fields_set - {"length"}})
+    return path.revise(gain=path.gain * simulated.gain, delay=path.delay + simulated.delay) if simulated else path
+
+
+def write_sealed(spec: Spec, path: Path, comment: str) -> None:
+    write_spec(spec, path, comment)
+    body = path.read_bytes()
+    write_file(path, f"{_SEAL}{_checksum(body)}\n".encode() + body)
+
+
+def is_sealed(content: bytes) -> bool:
+    seal, _, body = content.replace(b"\r\n", b"\n").partition(b"\n")
+    return seal == f"{_SEAL}{_checksum(body)}".encode()
+
+
+def _checksum(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:8]
+
+
+def require_replaceable(path: Path, is_ours: Callable[[bytes], bool], force: bool) -> None:
+    """Refuse, before any work, a place that cannot be written or that holds something of the user's."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not folder.is_dir():
+        raise AncgenError(f"cannot write {path}: give the name of a file, in a folder.")
+    if path.exists() and not force and (content := path.read_bytes()) and not is_ours(content):
+        raise AncgenError(f"{path} holds work that `ancgen design` did not write; choose another name, or use --force.")
