@@ -6,8 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from ancgen import firmware
 from ancgen.codegen.errors import AncgenError
+
+from ancgen import firmware
 
 FIRMWARE = Path(firmware.__file__).parent
 

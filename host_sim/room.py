@@ -1,6 +1,8 @@
 """What surrounds a rehearsed board: a noise that never stops, a speaker, and two biased microphones."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from ancgen.codegen.errors import AncgenError
@@ -8,7 +10,7 @@ from ancgen.codegen.notes import note
 from ancgen.codegen.spec import NoiseSpec, PrimarySpec, Spec
 from ancgen.host_sim.deconvolution import onset
 from ancgen.host_sim.scenario import Scenario
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Samples = NDArray[np.floating]
 
@@ -25,6 +27,30 @@ class Room:
     secondary: Samples
     feedback: Samples
     biases: tuple[float, float] = (0.04, -0.03)
+
+    def pack(self) -> bytes:
+        """For an emulator: each array as its length and its float32 values."""
+        arrays = (self.x, self.d, self.feedback, self.secondary, self.biases)
+        return b"".join(len(array).to_bytes(4, "little") + np.asarray(array, "<f4").tobytes() for array in arrays)
+
+
+class RoomLog(NamedTuple):
+    """Every sample so far: the error microphone without and with the speaker, and the code on the DAC's pin."""
+
+    d: Samples
+    e: Samples
+    codes: Samples
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        values = np.fromfile(file, "<f4")
+        return cls(*values[: len(values) // 3 * 3].reshape(-1, 3).T)
+
+    def attenuation_db(self, last: int) -> float:
+        return 20 * float(np.log10(self.d[-last:].std() / self.e[-last:].std()))
+
+    def has_played(self, codes: ArrayLike) -> bool:
+        return np.asarray(codes, "<u2").tobytes() in self.codes.astype("<u2").tobytes()
 
 
 def room_for(spec: Spec) -> Room:

@@ -53,6 +53,7 @@ static enum result hello(struct exchange *exchange)
         COEFFICIENT_COUNT, CAN_CONTROL,     board_workspace_bytes(), CORE_HERTZ,          OVERSAMPLING,
         session.latch,  session.boot_flags, session.rounds_correctly,
     };
+    session.greeted = true;
     append(exchange, words, sizeof words);
     return append(exchange, FIRMWARE_LABEL, sizeof FIRMWARE_LABEL - 1u);
 }
@@ -317,6 +318,9 @@ static enum result dispatch(struct exchange *exchange, size_t payload_bytes)
     }
     if (kind >= COMMAND_COUNT || !handlers[kind].handle) {
         return RESULT_UNKNOWN_COMMAND;
+    }
+    if (!session.greeted && kind != COMMAND_HELLO) { /* the request may rely on what a reset has since undone */
+        return RESULT_RESTARTED;
     }
     const size_t argument_bytes = 4u * handlers[kind].arguments;
     if (payload_bytes < argument_bytes || (payload_bytes > argument_bytes && !handlers[kind].takes_data)) {

@@ -35,12 +35,13 @@ enum result {
     RESULT_WRONG_MODE,
     RESULT_REFUSED,
     RESULT_FLASH_FAILED,
+    RESULT_RESTARTED,
 };
 
 /* What HELLO and STATUS report that no other part keeps. */
 struct session {
     uint32_t boot_flags, rounds_correctly, latch, record, rejected_frames;
-    bool reboot_wanted;
+    bool greeted, reboot_wanted;
 };
 
 extern struct session session;

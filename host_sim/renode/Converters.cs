@@ -15,6 +15,8 @@ namespace Antmicro.Renode.Peripherals.Ancgen
         public string AdcRefusal { get; private set; }
         public string DacRefusal { get; private set; }
         public uint SpeakerCode => speakerCode;
+        public bool IsSampling => timer.Enabled;
+        public event Action Paced; // at each sample, and when sampling stops
 
         public double SampleHertz => TimerHertz / (double)(TurnClocks * Conversions);
         public double AdcHertz => Apb2Hertz / (2.0 + 2 * Bits(AdcCcr, 16, 2));
@@ -102,6 +104,7 @@ namespace Antmicro.Renode.Peripherals.Ancgen
                 timer.Limit = TurnClocks * Conversions;
                 timer.Value = 0;
                 timer.Enabled = Bits(TimCr1, 0) == 1;
+                Paced?.Invoke();
             }
             UpdateInterrupt();
         }
@@ -179,6 +182,7 @@ namespace Antmicro.Renode.Peripherals.Ancgen
             updateAt = core.ExecutedInstructions + (ulong)(LatchSeconds * 1e6 * core.PerformanceInMips);
             updateIsDue = true;
             UpdateInterrupt();
+            Paced?.Invoke();
         }
 
         // An event of its own would halve the speed, so the update happens when the core could first notice it.

@@ -20,6 +20,7 @@ namespace Antmicro.Renode.Peripherals.Ancgen
             pins = new[] { txPin, rxPin };
             (statusAt, receiveAt, sendAt, baudAt, controlAt) = isF7 ? (0x1C, 0x24, 0x28, 0x0C, 0x00) : (0, 4, 4, 8, 0x0C);
             running = (isF7 ? 1u : 1u << 13) | 0xC;
+            chip.Paced += Pace;
         }
 
         public long Size => 0x400;
@@ -46,13 +47,14 @@ namespace Antmicro.Renode.Peripherals.Ancgen
         {
             if(offset == receiveAt && incoming.TryDequeue(out var value))
             {
-                if(incoming.IsEmpty)
+                mayReceive--;
+                if(!HasByte)
                 {
                     UpdateInterrupt();
                 }
                 return value;
             }
-            return offset == statusAt ? (incoming.IsEmpty ? 0xC0u : 0xE0u) : offset == controlAt ? control : 0;
+            return offset == statusAt ? (HasRoom ? 0xC0u : 0) | (HasByte ? 0x20u : 0) : offset == controlAt ? control : 0;
         }
 
         public void WriteDoubleWord(long offset, uint value)
@@ -60,6 +62,11 @@ namespace Antmicro.Renode.Peripherals.Ancgen
             if(offset == sendAt)
             {
                 outgoing.WriteByte((byte)value);
+                maySend--;
+                if(!HasRoom)
+                {
+                    UpdateInterrupt();
+                }
                 return;
             }
             divisor = offset == baudAt ? value : divisor;
@@ -103,7 +110,20 @@ namespace Antmicro.Renode.Peripherals.Ancgen
             }
         }
 
-        private void UpdateInterrupt() => IRQ.Set((control & 0x80) != 0 || ((control & 0x20) != 0 && !incoming.IsEmpty));
+        // While the board samples, bytes move at the line's true speed, a sample's worth at a time. Otherwise nothing
+        // could tell, and they move at once.
+        private void Pace()
+        {
+            var bytes = chip.IsSampling ? hostBaud / 10 / chip.SampleHertz : 0;
+            maySend = Math.Clamp(maySend, 0, 1) + bytes;
+            mayReceive = Math.Clamp(mayReceive, 0, 1) + bytes;
+            UpdateInterrupt();
+        }
+
+        private bool HasRoom => maySend >= 1 || !chip.IsSampling;
+        private bool HasByte => !incoming.IsEmpty && (mayReceive >= 1 || !chip.IsSampling);
+
+        private void UpdateInterrupt() => IRQ.Set(((control & 0x80) != 0 && HasRoom) || ((control & 0x20) != 0 && HasByte));
 
         private readonly IMachine machine;
         private readonly Chip chip;
@@ -115,5 +135,6 @@ namespace Antmicro.Renode.Peripherals.Ancgen
         private Stream line;
         private uint control, divisor;
         private int hostBaud;
+        private double maySend, mayReceive;
     }
 }

@@ -5,26 +5,16 @@ import random
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
 from ancgen.codegen.boards import Board
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.render import render
 from ancgen.codegen.timing import BAUD
 from ancgen.host_sim.renode.monitor import Monitor
-from ancgen.host_sim.room import Room
-from numpy.typing import NDArray
+from ancgen.host_sim.room import Room, RoomLog
 
 SLOWNESS = 20.0  # how much longer than a board the emulator may take to answer
-
-
-class RoomLog(NamedTuple):
-    """Every sample so far: the error microphone without and with the speaker, and the code on the DAC's pin."""
-
-    d: NDArray[np.float32]
-    e: NDArray[np.float32]
-    codes: NDArray[np.float32]
 
 
 class EmulatedBoard:
@@ -60,9 +50,7 @@ class EmulatedBoard:
             self._cleanup = cleanup.pop_all()
 
     def wire(self, room: Room) -> None:
-        arrays = (room.x, room.d, room.feedback, room.secondary, room.biases)
-        packed = (np.array(len(array), "<i4").tobytes() + np.asarray(array, "<f4").tobytes() for array in arrays)
-        (self._folder / "room.bin").write_bytes(b"".join(packed))
+        (self._folder / "room.bin").write_bytes(room.pack())
         self.monitor.run(f'chip Wire "room.bin" "room.log" "{self.board.reference.pin}" "{self.board.error.pin}"')
 
     def flash(self, elf: Path) -> None:
@@ -81,8 +69,7 @@ class EmulatedBoard:
 
     def room_log(self) -> RoomLog:
         self.monitor.run("chip FlushLog")
-        values = np.fromfile(self._folder / "room.log", "<f4")
-        return RoomLog(*values[: len(values) // 3 * 3].reshape(-1, 3).T)
+        return RoomLog.read(self._folder / "room.log")
 
     def close(self) -> None:
         self._cleanup.close()

@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike
 _RULES = {
     Item.STEP: "Give 0 for the design's own, or a step that can converge (below 2)",
     Item.LIMIT: "Give from 0 up to the spec's output_limit, and at most 1",
-    Item.SECONDARY: "Its taps must be finite, and zero before the design's delay; `length` under [secondary] lifts that",
 }
 
 
@@ -45,6 +44,10 @@ class Device:
     def state(self) -> State:
         return State.unpack(self.link.ask(Command.STATUS))
 
+    def listen(self) -> None:
+        """Leave the bench, if on it, and start the converters."""
+        self.link.ask(Command.LISTEN)
+
     def write(self, offset: int, data: bytes) -> int:
         """Into the workspace. Returns the CRC by which the board tells that all of it is still there."""
         for start in range(0, len(data), DATA_BYTES):
@@ -61,14 +64,20 @@ class Device:
         label, length = item.name.lower(), self.firmware.length(item)
         if floats.shape != (length,):
             raise AncgenError(f"{self.firmware.name} takes {length} values for its {label}, not {floats.size}.")
+        if not self.offer(item, floats):
+            shown = f" {floats[0]:g}" if length == 1 else ""
+            rule = _RULES.get(item, "Every value must be finite, and of a sane size")
+            raise AncgenError(f"The board refused the {label}{shown}, and changed nothing. {rule}.")
+
+    def offer(self, item: Item, values: ArrayLike) -> bool:
+        """Whether the board took the values."""
         try:
-            self.link.ask(Command.SET, item, self.write(0, floats.tobytes()), seconds=0.2)
+            self.link.ask(Command.SET, item, self.write(0, np.asarray(values, "<f4").tobytes()), seconds=0.2)
         except RefusedError as error:
             if error.result != Result.REFUSED:
                 raise
-            shown = f" {floats[0]:g}" if length == 1 else ""
-            rule = _RULES.get(item, "Every value must be finite")
-            raise AncgenError(f"The board refused the {label}{shown}, and kept the old one. {rule}.") from error
+            return False
+        return True
 
     def get(self, item: Item) -> Floats:
         self.link.ask(Command.GET, item, seconds=0.2)

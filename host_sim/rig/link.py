@@ -14,7 +14,7 @@ REPLY_SECONDS = 0.3
 _FAILURES = {
     Result.UNKNOWN_COMMAND: "its firmware does not know the request. Flash it again with this ancgen",
     Result.MALFORMED: "the request did not suit its firmware. Flash it again with this ancgen",
-    Result.WRONG_MODE: "it was reset meanwhile, or its converters have stopped. Try again; see `ancgen rig check`",
+    Result.WRONG_MODE: "its converters have stopped. See `ancgen rig check`",
     Result.REFUSED: "the controller does not accept these values",
     Result.FLASH_FAILED: "its flash could not be written. Check the supply, and that write protection and "
     "dual-bank mode are off. The earlier calibration is still there",
@@ -31,8 +31,8 @@ class Port(Protocol):
     def close(self) -> None: ...
 
 
-class SilentBoardError(AncgenError):
-    """Nothing on the port speaks our protocol."""
+class RestartedError(AncgenError):
+    """The board has been reset since it last heard HELLO."""
 
 
 class RefusedError(AncgenError):
@@ -67,7 +67,7 @@ class Link:
             ) from error
         if self._has_answered:
             raise AncgenError(f"The board on {self.name} stopped answering. Check its cable and power, and try again.")
-        raise SilentBoardError(
+        raise AncgenError(
             f"Nothing on {self.name} answers: the board runs other firmware than ancgen's, or none. "
             "Upload yours with `ancgen flash SPEC`."
         )
@@ -87,6 +87,11 @@ class Link:
             raise AncgenError(
                 f"The board on {self.name} speaks protocol {reply.version} and this ancgen speaks {VERSION}. "
                 "Upload matching firmware with `ancgen flash SPEC`."
+            )
+        if reply.kind == Result.RESTARTED:
+            raise RestartedError(
+                f"The board on {self.name} was reset meanwhile, and is back to what it had saved. "
+                "Check its supply, and try again."
             )
         if reply.kind != Result.OK:
             raise RefusedError(command, reply.kind)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from ancgen.codegen.design import Design
@@ -10,14 +11,14 @@ from ancgen.codegen.firmware_files import PROBE_ROW_BYTES
 from ancgen.codegen.timing import BAUD
 from ancgen.host_sim.deconvolution import Doubles
 from ancgen.host_sim.rig.device import Device
-from ancgen.host_sim.rig.link import Link
+from ancgen.host_sim.rig.link import Link, RestartedError
 from ancgen.host_sim.rig.protocol import DATA_BYTES, SAMPLE_SCALE, Command, Fault, Mode, State
 from numpy.typing import NDArray
 
 Rows = NDArray[np.int16]
 
 LINE_BYTES_A_SECOND = 0.7 * BAUD / 10  # what is left after framing and waiting for each other
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.02
 SAVE_SECONDS = 6.0
 
 FAULTS = {
@@ -27,7 +28,7 @@ FAULTS = {
     Fault.REFERENCE_DEAD: "the reference microphone is dead or stuck at a rail. Check its power, wiring and bias",
     Fault.ERROR_DEAD: "the error microphone is dead or stuck at a rail. Check its power, wiring and bias",
     Fault.PROBE_CLIPPED: "a microphone clipped during the test sound. Lower its gain, or the level",
-    Fault.CONVERTERS: "its converters do not deliver samples. Check that the spec names this board, and cycle the power",
+    Fault.CONVERTERS: "its converters do not deliver samples. Check the spec's board, and cycle the power",
     Fault.CLOCK: "its clock did not reach full speed. Check the supply, and that the spec names this board",
     Fault.WATCHDOG: "it crashed or hung, and its watchdog restarted it. Check the supply; `ancgen rig on` tries again",
 }
@@ -42,7 +43,7 @@ class FaultError(AncgenError):
 class LiveDevice(Device):
     def __init__(self, link: Link, design: Design | None = None) -> None:
         super().__init__(link, design)
-        link.ask(Command.LISTEN)  # in case a replay was cut short
+        self.listen()  # in case a replay was cut short
 
     def sampling_state(self) -> State:
         """The state, provided that samples are coming."""
@@ -56,7 +57,7 @@ class LiveDevice(Device):
         if state.fault != Fault.NONE:
             raise FaultError(state.fault)
         if state.mode != mode:
-            raise AncgenError(f"The board on {self.link.name} was reset meanwhile. Check its supply, and try again.")
+            raise AncgenError(f"The board on {self.link.name} is {state.mode}, and should be in {mode}. Try again.")
         return state
 
     def switch_on(self) -> None:
@@ -76,7 +77,8 @@ class LiveDevice(Device):
         self.link.ask(Command.SAVE, resume, seconds=SAVE_SECONDS)
 
     def reboot(self) -> None:
-        self.link.ask(Command.REBOOT, seconds=0.2)
+        with suppress(RestartedError):  # only the reply was lost
+            self.link.ask(Command.REBOOT, seconds=0.2)
         time.sleep(0.1)
         self.firmware = self.hello()
 
@@ -125,16 +127,13 @@ class LiveDevice(Device):
         return self.firmware.workspace_bytes // PROBE_ROW_BYTES
 
     def probe(self, sound: Doubles, periods: int, settling: int) -> Doubles:
-        """Repeat `sound`. Returns the microphones' mean over `periods`, shape (2, len(sound)), after `settling` samples."""
+        """Repeat `sound`. After `settling` samples, average `periods` of both microphones: shape (2, len(sound))."""
         period, rate = len(sound), self.firmware.sample_rate
         lead = -(-(settling + rate // 32 + 1) // period)  # the board fades in first
         self.sampling_state()
         codes = np.clip(np.round(sound * SAMPLE_SCALE), 1 - SAMPLE_SCALE, SAMPLE_SCALE - 1).astype("<i2")
         self.link.ask(Command.PROBE, period, lead, periods, self.write(8 * period, codes.tobytes()), seconds=0.2)
-        state = started = self.state()
-        while state.mode == Mode.PROBE:
+        while self.state().mode == Mode.PROBE:
             time.sleep(POLL_SECONDS)
-            state = self.state()
-        if self.require_mode(Mode.MUTED).samples < started.samples < 2**32 - 60 * rate:
-            raise AncgenError(f"The board on {self.link.name} was reset by its own test sound. Check its supply.")
+        self.require_mode(Mode.MUTED)
         return np.frombuffer(self.read(8 * period), "<i4").reshape(-1, 2).T / (periods * SAMPLE_SCALE)

@@ -1,12 +1,27 @@
-"""The firmware's live loop on the host, around any controller: from converter samples to DAC codes."""
+"""The firmware's live loop on the host, around the numpy model: from converter samples to DAC codes."""
 
 import numpy as np
+from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Controller
+from ancgen.host_sim.model import ModelController
 from ancgen.host_sim.rig.live import LiveDevice, Rows
-from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, SAMPLE_SCALE, Item
+from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, SAMPLE_SCALE, Item, Mode
 
 
-def load_calibration(controller: Controller, device: LiveDevice) -> np.float32:
+def compare_live(design: Design, device: LiveDevice, seconds: float) -> tuple[Rows, str | None]:
+    """Turn a muted board's control on. Returns its first DAC codes, and how they differ from the model's."""
+    model = ModelController(design)
+    limit = _load_calibration(model, device)
+    rows = device.capture(seconds, channels=3, switching_on=True)
+    device.require_mode(Mode.CONTROL)
+    codes, expected = rows[:, 2], _dac_codes(model, limit, rows)
+    if np.array_equal(codes, expected):
+        return codes, None
+    n = int(np.argmax(codes != expected))
+    return codes, f"At sample {n} of control the DAC code is {codes[n]}, and numpy's is {expected[n]}."
+
+
+def _load_calibration(controller: Controller, device: LiveDevice) -> np.float32:
     """Start `controller` as the muted board will start its own. Returns the output limit."""
     state = device.state()
     controller.reset()
@@ -20,7 +35,7 @@ def load_calibration(controller: Controller, device: LiveDevice) -> np.float32:
     return np.float32(state.limit)
 
 
-def dac_codes(controller: Controller, limit: np.float32, rows: Rows) -> Rows:
+def _dac_codes(controller: Controller, limit: np.float32, rows: Rows) -> Rows:
     """What the board must play, given the (reference, error) that it heard from the first sample of control."""
     x, e = rows[:, :2].T.astype(np.float32) / np.float32(SAMPLE_SCALE)
     full = controller.design.sample_rate // 4 + 1

@@ -46,6 +46,7 @@ class Result(IntEnum):
     WRONG_MODE = auto()
     REFUSED = auto()
     FLASH_FAILED = auto()
+    RESTARTED = auto()
 
 
 class Item(IntEnum):

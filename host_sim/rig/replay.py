@@ -29,9 +29,7 @@ class SerialController(Controller):
         self.device.link.ask(Command.BENCH, seconds=0.2)
 
     def replay(self, x: ArrayLike, e: ArrayLike) -> Signal:
-        if np.shape(x) != np.shape(e):
-            raise AncgenError(f"x and e must be equally long, not {np.size(x)} and {np.size(e)} samples.")
-        pairs = np.column_stack([x, e]).astype("<f4")
+        pairs = np.column_stack(self.signal_pair(x, e)).astype("<f4")
         seconds = _PAIRS_A_FRAME / self.design.sample_rate
         outputs = [
             self.device.link.ask(Command.REPLAY, data=pairs[start : start + _PAIRS_A_FRAME].tobytes(), seconds=seconds)
@@ -42,23 +40,27 @@ class SerialController(Controller):
     def coefficients(self) -> Signal:
         return self.device.get(Item.COEFFICIENTS)
 
+    def _set(self, setting: str, item: Item, values: ArrayLike) -> None:
+        if not self.device.offer(item, values):
+            raise self.refusal(setting)
+
     def set_coefficients(self, values: ArrayLike) -> None:
-        self.device.put(Item.COEFFICIENTS, values)
+        self._set("coefficients", Item.COEFFICIENTS, self.sized("coefficients", values))
 
     def set_secondary(self, taps: ArrayLike) -> None:
-        self.device.put(Item.SECONDARY, taps)
+        self._set("secondary", Item.SECONDARY, self.sized("secondary", taps))
 
     def set_feedback(self, taps: ArrayLike) -> None:
-        self.device.put(Item.FEEDBACK, taps)
+        self._set("feedback", Item.FEEDBACK, self.sized("feedback", taps))
 
     def set_step(self, step: float) -> None:
-        self.device.put(Item.STEP, step)
+        self._set("step", Item.STEP, step)
 
     def set_frozen(self, frozen: bool) -> None:
         self.device.put(Item.FROZEN, frozen)
 
     def set_output_limit(self, limit: float) -> None:
-        self.device.put(Item.LIMIT, limit)
+        self._set("output_limit", Item.LIMIT, limit)
 
     def status(self) -> Status:
         return self.device.state().controller
@@ -73,7 +75,7 @@ class SerialController(Controller):
 
     def close(self) -> None:
         with self.device, suppress(AncgenError):
-            self.device.link.ask(Command.LISTEN)
+            self.device.listen()
 
 
 class RenodeController(SerialController):

@@ -32,6 +32,10 @@ _HOMES = {
     "budget": "workflow",
     "verify": "workflow",
     "open_controller": "workflow",
+    "flash": "bringup.flashing",
+    "connect": "bringup.rig",
+    "rehearse": "bringup.rehearsal",
+    "prove": "bringup.proof",
     "regress": "regression.run",
     "paper": "paper_figures",
 }

@@ -1,0 +1,331 @@
+"""A live board. Each public method of `Rig` is the twin of an `ancgen rig` command."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import soundfile
+from numpy.typing import ArrayLike
+
+from ancgen.bringup import checkup
+from ancgen.bringup.checkup import Checkup, decibels
+from ancgen.bringup.sounding import DEFAULT_LEVEL, Progress, listen, sound_paths
+from ancgen.codegen.design import Design, Floats
+from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.files import replacing
+from ancgen.codegen.load import SpecLike, load_design
+from ancgen.codegen.notes import note
+from ancgen.codegen.paths import speaker_path
+from ancgen.codegen.readers import read_values
+from ancgen.codegen.spec import PathSpec, Source
+from ancgen.host_sim.rig.device import find_device
+from ancgen.host_sim.rig.link import RestartedError
+from ancgen.host_sim.rig.live import FAULTS, FaultError, LiveDevice
+from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, SAMPLE_SCALE, Fault, Item, Mode, State
+
+Values = ArrayLike | os.PathLike[str]
+
+LONGEST_SECONDS = 3600
+CANNOT_CONTROL = (
+    '{} may not drive a speaker: that takes task = "control", and the limiter and guard that safeguards = false '
+    "removes. Take those keys out of the spec."
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`attenuation_db` compares the error microphone with what the secondary path says it would hear uncontrolled."""
+
+    attenuation_db: float
+    reference_dbfs: float
+    error_dbfs: float
+    output_peak: float
+    cpu_load: float  # of the worst sample, by the core's cycle counter
+    state: State
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class SwitchedOn:
+    """`attenuation_db` compares the error microphone before and after; None if control was on already."""
+
+    attenuation_db: float | None
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Paths:
+    """`secondary` and `feedback` summarise each estimate."""
+
+    level: float
+    seconds: float
+    secondary: dict[str, Any]
+    feedback: dict[str, Any]
+    files: list[Path]
+    secondary_taps: Floats = field(repr=False)
+    feedback_taps: Floats = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: Path
+    seconds: float
+    sample_rate: int
+    controlled: bool
+    clipped: int
+
+
+@dataclass(frozen=True)
+class Saved:
+    resumes: bool  # control comes on by itself at power-up
+
+
+def connect(spec: SpecLike | Design | None = None, port: str | None = None) -> "Rig":
+    """The board on `port`, or the one that is plugged in. Given a spec, it must be running that design."""
+    return Rig(find_device(port, partial(LiveDevice, design=None if spec is None else load_design(spec))))
+
+
+class Rig:
+    def __init__(self, device: LiveDevice) -> None:
+        self.device = device
+
+    def check(self, level: float = DEFAULT_LEVEL, progress: Progress = None) -> Checkup:
+        """Listen, then play a test sound that peaks at `level` at most. Leaves the board muted."""
+        self._mute()
+        return checkup.check(self.device, level, progress)
+
+    def identify(
+        self, level: float = DEFAULT_LEVEL, seconds: float = 8.0, out: Path | None = None, progress: Progress = None
+    ) -> Paths:
+        """Measure both paths and load them, forgetting learned coefficients. Leaves the board muted."""
+        self._require_control()
+        self._mute()
+        firmware, ambient = self.device.firmware, listen(self.device)
+        _heed(checkup.microphone_problems(ambient))
+        sounding = sound_paths(self.device, ambient, level, seconds, progress)
+        _heed(checkup.hearing_problems(sounding, ambient, firmware))
+        sounding.secondary.require_usable("The secondary path")
+        for name, path in (("secondary", sounding.secondary), ("feedback", sounding.feedback)):
+            for finding in path.findings:
+                if finding.code not in ("bias", "no_response") and (name == "secondary" or firmware.feedback_taps):
+                    note(f"The {name} path: {finding.message}")
+
+        secondary, feedback = (path.taps.astype(np.float32) for path in (sounding.secondary, sounding.feedback))
+        if any(finding.fatal and finding.code != "truncated" for finding in sounding.feedback.findings):
+            feedback[:] = 0  # too faint to measure, so subtracting it would only add noise
+        secondary[0] = feedback[0] = 0
+        files = [] if out is None else self._write_paths(Path(out), secondary=secondary, feedback=feedback)
+        changes = {Item.SECONDARY: self._fit_path(Item.SECONDARY, secondary)}
+        if firmware.feedback_taps:
+            changes[Item.FEEDBACK] = feedback
+        self._put(changes)
+        self.device.restore(paths_too=False)
+        summaries = sounding.secondary.summary(), sounding.feedback.summary()
+        return Paths(sounding.level, sounding.seconds, *summaries, files, secondary, feedback)
+
+    def record(
+        self, file: Path, seconds: float = 10.0, controlled: bool = False, progress: Progress = None
+    ) -> Recording:
+        """Both microphones into a 16-bit WAV, reference first. Control pauses meanwhile, unless `controlled`."""
+        rate, file = self.device.firmware.sample_rate, Path(file)
+        longest = min(self.device.longest_capture(2) / rate, LONGEST_SECONDS)
+        if not 1 / rate <= seconds <= longest:
+            shown = math.floor(longest * 10) / 10
+            raise AncgenError(
+                f"At {rate} Hz this board can record for up to {shown:g} s, not {seconds:g}. Ask for that."
+            )
+        if controlled and self.device.state().mode != Mode.CONTROL:
+            raise AncgenError("Control is off, so there is no controlled noise to record. Run `ancgen rig on` first.")
+        rows, clipped = round(seconds * rate), 0
+        with (
+            replacing(file) as scratch,
+            soundfile.SoundFile(scratch, "w", rate, 2, "PCM_16", format="WAV") as wav,
+            self._paused(not controlled),
+        ):
+            for block in self.device.stream(rows):
+                wav.write(block)
+                clipped += int(np.count_nonzero(np.abs(block / SAMPLE_SCALE) > checkup.CLIPPING))
+                if progress:
+                    progress(wav.frames, rows)
+            if controlled:
+                self.device.require_mode(Mode.CONTROL)
+        if clipped:
+            note(f"{clipped} samples of {file} are clipped. Lower the microphones' gain.")
+        return Recording(file, rows / rate, rate, controlled, clipped)
+
+    def on(self, seconds: float = 3.0, progress: Progress = None) -> SwitchedOn:
+        """Ramp control in, and report after `seconds`. It stays on."""
+        self._require_control()
+        if not 0 <= seconds <= LONGEST_SECONDS:
+            raise AncgenError(f"seconds = {seconds:g} is out of range. Give from 0 to {LONGEST_SECONDS}.")
+        if not self.device.get(Item.SECONDARY).any():
+            raise AncgenError("The board does not know its secondary path yet. Run `ancgen rig identify` first.")
+        before = None if self.device.state().mode == Mode.CONTROL else self.reading()
+        self.device.switch_on()
+        for passed in self.device.stay(Mode.CONTROL, seconds):
+            if progress:
+                progress(passed, seconds)
+        after = self.reading()
+        self.device.require_mode(Mode.CONTROL)
+        return SwitchedOn(None if before is None else before.error_dbfs - after.error_dbfs, after)
+
+    def off(self) -> State:
+        """Fade out, keeping what was learned for the next `on` and `save`."""
+        self.device.switch_off()
+        return self.device.state()
+
+    def set(
+        self,
+        *,
+        step: float | None = None,
+        limit: float | None = None,
+        frozen: bool | None = None,
+        secondary: Values | None = None,
+        feedback: Values | None = None,
+        coefficients: Values | None = None,
+        defaults: bool = False,
+    ) -> State:
+        """Change all that is given, or nothing. Arrays may be files. `defaults` mutes and restores the design's own."""
+        given = {Item.SECONDARY: secondary, Item.FEEDBACK: feedback, Item.COEFFICIENTS: coefficients}
+        changes: dict[Item, ArrayLike] = {
+            item: value
+            for item, value in {Item.STEP: step, Item.LIMIT: limit, Item.FROZEN: frozen}.items()
+            if value is not None
+        }
+        changes |= {item: self._array(item, values) for item, values in given.items() if values is not None}
+        if defaults and changes:
+            raise AncgenError("Restore the defaults and change a value in two steps, not one.")
+        if defaults:
+            self.device.restore(paths_too=True)
+        with self._paused(not changes.keys().isdisjoint(given)):
+            self._put(changes)
+        return self.device.state()
+
+    def coefficients(self) -> Floats:
+        """What the controller has learned. Control pauses for a moment."""
+        return self.device.get(Item.COEFFICIENTS)
+
+    def reading(self, seconds: float = 0.5) -> Reading:
+        firmware = self.device.firmware
+        path = self.device.get(Item.SECONDARY) if firmware.secondary_taps else np.zeros(1, np.float32)
+        rows = self.device.capture(max(seconds, 2 * len(path) / firmware.sample_rate), channels=3)
+        x, e = rows[len(path) - 1 :, :2].T / SAMPLE_SCALE
+        y = (rows[:, 2] - DAC_SILENCE) / DAC_SWING
+        uncontrolled = e - np.convolve(y, path, "valid")
+        reference_db, error_db, uncontrolled_db = (decibels(float(signal.std())) for signal in (x, e, uncontrolled))
+        state = self.device.state()
+        load = state.worst_cycles * firmware.sample_rate / firmware.clock
+        problem = None if state.fault == Fault.NONE else f"The board is muted: {FAULTS[state.fault]}."
+        return Reading(uncontrolled_db - error_db, reference_db, error_db, float(np.abs(y).max()), load, state, problem)
+
+    def monitor(self, seconds: float | None = None) -> Iterator[Reading]:
+        """Readings of half a second each, one after the other, for about `seconds` or for ever."""
+        previous, passed = self.device.state().samples, 0.0
+        while True:
+            try:
+                reading = self.reading()
+            except RestartedError:
+                note("The board was reset, and is back to what it had saved.")
+                self.device.firmware, previous = self.device.hello(), 0
+                continue
+            yield reading
+            passed += max(reading.state.samples - previous, 0) / self.device.firmware.sample_rate
+            previous = reading.state.samples
+            if seconds is not None and not passed < seconds:
+                return
+
+    def save(self, muted: bool = False) -> Saved:
+        """Write the calibration to flash. If control is on, it will be on after every power-up, unless `muted`."""
+        state = self.device.state()
+        if state.fault == Fault.DIVERGED:
+            raise AncgenError(f"Nothing was saved, so that a good calibration is not lost. {FaultError(state.fault)}")
+        resumes = state.mode == Mode.CONTROL and not muted
+        self.device.store(resumes)
+        return Saved(resumes)
+
+    def close(self) -> None:
+        self.device.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _require_control(self) -> None:
+        if not self.device.firmware.can_control:
+            raise AncgenError(CANNOT_CONTROL.format(self.device.firmware.name))
+
+    def _mute(self) -> None:
+        if self.device.state().mode == Mode.CONTROL:
+            note("Control was on, and is now off. `ancgen rig on` turns it on again.")
+        self.device.switch_off()
+
+    @contextmanager
+    def _paused(self, wanted: bool) -> Iterator[None]:
+        pausing = wanted and self.device.state().mode == Mode.CONTROL
+        if pausing:
+            self.device.switch_off()
+            self.device.capture(self.device.firmware.secondary_taps / self.device.firmware.sample_rate)  # dies away
+        try:
+            yield
+        finally:
+            if pausing:
+                self.device.switch_on()
+
+    def _put(self, changes: dict[Item, ArrayLike]) -> None:
+        """Coefficients come last, so that they never need to be put back."""
+        earlier: dict[Item, Floats] = {}
+        try:
+            for item in sorted(changes):
+                old = self.device.get(item)
+                self.device.put(item, changes[item])
+                earlier[item] = old
+        except AncgenError:
+            for item, old in earlier.items():
+                self.device.put(item, old)
+            raise
+
+    def _array(self, item: Item, values: Values) -> ArrayLike:
+        if isinstance(values, str | os.PathLike):
+            file = Path(values)
+            if item == Item.COEFFICIENTS:
+                return read_values(Source(file=file), allow_zeros=True).samples
+            values = speaker_path(PathSpec(file=file), self.device.firmware.sample_rate, item.name.lower())
+        return values if item == Item.COEFFICIENTS else self._fit_path(item, np.asarray(values, np.float64))
+
+    def _fit_path(self, item: Item, taps: np.ndarray[Any, Any]) -> Floats:
+        """Padded or cut to the lags that the design computes with, provided that little is lost."""
+        firmware, label = self.device.firmware, item.name.lower()
+        first, length = firmware.secondary_delay if item == Item.SECONDARY else 1, firmware.length(item)
+        if taps.ndim != 1 or not np.isfinite(taps).all():
+            raise AncgenError(f"The {label} path must be one row of finite taps.")
+        fitted = np.zeros(length, np.float32)
+        fitted[first : len(taps)] = taps[first:length]
+        if not length or np.sum(fitted**2.0) < 0.9 * np.sum(taps**2.0):
+            room = f"only for taps {first} to {length - 1}" if length else "for none"
+            raise AncgenError(
+                f"The {label} path does not fit: {firmware.name} has room {room}. "
+                f"Give [{label}] length = {len(taps)} in the spec, and flash again."
+            )
+        return fitted
+
+    def _write_paths(self, folder: Path, **paths: Floats) -> list[Path]:
+        files = {folder / f"{name}.wav": taps for name, taps in paths.items() if taps.any()}
+        for file, taps in files.items():
+            with replacing(file) as scratch:
+                soundfile.write(scratch, taps, self.device.firmware.sample_rate, "FLOAT", format="WAV")
+        return list(files)
+
+
+def _heed(problems: list[checkup.Problem]) -> None:
+    if fatal := [problem.message for problem in problems if problem.fatal]:
+        raise AncgenError(" ".join(fatal))
+    for problem in problems:
+        note(problem.message)

@@ -1,0 +1,177 @@
+"""`ancgen rig`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ancgen.cli import rig_output as show
+from ancgen.cli.flash import Port, Uploader, words
+from ancgen.cli.frame import Json, SpecFile, finish, progress
+from ancgen.cli.options import ProjectDir
+from ancgen.codegen.errors import AncgenError
+
+if TYPE_CHECKING:
+    from ancgen.bringup.rig import Rig
+
+app = typer.Typer(help="Bring up and run a live board.", add_completion=False, no_args_is_help=True)
+
+AnySpec = Annotated[Path | None, typer.Argument(metavar="[SPEC]", help="If given, the board must run this design.")]
+Level = Annotated[float, typer.Option(help="The loudest that the test sound may get; full scale is 1.")]
+
+
+def _connect(spec: Path | None, port: str | None) -> "Rig":
+    from ancgen.bringup.rig import connect
+
+    return connect(spec, port)
+
+
+@app.command()
+def check(spec: AnySpec = None, level: Level = 0.3, port: Port = None, json: Json = False) -> None:
+    """Bias, noise floor, clipping, dead or swapped microphones, and the loop delay."""
+    with _connect(spec, port) as rig, progress("Checking") as advance:
+        result = rig.check(level, advance)
+    finish(result, show.checkup, result.ok)
+
+
+@app.command()
+def identify(
+    spec: AnySpec = None,
+    level: Level = 0.3,
+    seconds: Annotated[float, typer.Option(help="The longest to play; it stops once the paths are known.")] = 8.0,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write secondary.wav and feedback.wav.")] = None,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Measure the speaker's paths to both microphones, and load them into the board."""
+    with _connect(spec, port) as rig, progress("Identifying") as advance:
+        result = rig.identify(level, seconds, out, advance)
+    finish(result, show.paths)
+
+
+@app.command()
+def record(
+    spec: AnySpec = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The WAV file.", show_default="recording.wav")
+    ] = None,
+    seconds: float = 10.0,
+    controlled: Annotated[bool, typer.Option("--controlled", help="Leave control on meanwhile.")] = False,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Record both microphones, for the spec's recording section."""
+    if out is None and (out := Path("recording.wav")).exists():
+        raise AncgenError(f"{out} exists. Name another file with --out, or name that one to replace it.")
+    with _connect(spec, port) as rig, progress("Recording") as advance:
+        result = rig.record(out, seconds, controlled, advance)
+    finish(result, show.recording)
+
+
+@app.command()
+def on(
+    spec: AnySpec = None,
+    seconds: Annotated[float, typer.Option(help="How long to let it converge before the report.")] = 3.0,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Ramp control in. It stays on."""
+    with _connect(spec, port) as rig, progress("Converging") as advance:
+        result = rig.on(seconds, advance)
+    finish(result, show.switched_on)
+
+
+@app.command()
+def off(spec: AnySpec = None, port: Port = None, json: Json = False) -> None:
+    """Fade control out, keeping what it has learned."""
+    with _connect(spec, port) as rig:
+        finish(rig.off(), show.settings)
+
+
+@app.command("set")
+def change(
+    spec: AnySpec = None,
+    step: Annotated[float | None, typer.Option(help="A fixed step, or 0 for the design's own.")] = None,
+    limit: Annotated[float | None, typer.Option(help="The largest output, from 0 to 1.")] = None,
+    frozen: Annotated[bool | None, typer.Option("--freeze/--adapt", help="Stop or resume adaptation.")] = None,
+    secondary: Annotated[Path | None, typer.Option(metavar="FILE", help="Load a secondary path.")] = None,
+    feedback: Annotated[Path | None, typer.Option(metavar="FILE", help="Load a feedback path.")] = None,
+    coefficients: Annotated[Path | None, typer.Option(metavar="FILE", help="Load coefficients.")] = None,
+    defaults: Annotated[bool, typer.Option("--defaults", help="Mute, and go back to the design's own.")] = False,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Change settings, paths or coefficients without reflashing. With no option, show the settings."""
+    with _connect(spec, port) as rig:
+        state = rig.set(
+            step=step,
+            limit=limit,
+            frozen=frozen,
+            secondary=secondary,
+            feedback=feedback,
+            coefficients=coefficients,
+            defaults=defaults,
+        )
+    finish(state, show.settings)
+
+
+@app.command()
+def monitor(
+    spec: AnySpec = None,
+    seconds: Annotated[
+        float | None, typer.Option(help="When to stop.", show_default="at Ctrl-C; with --json, after one reading")
+    ] = None,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Live attenuation and status."""
+    readings = []
+    with _connect(spec, port) as rig, suppress(KeyboardInterrupt):
+        for reading in rig.monitor(0 if json and seconds is None else seconds):
+            readings = [*readings, reading] if json else [reading]
+            if not json:
+                show.reading(reading)
+    last = readings[-1] if readings else None
+    summary = {"attenuation_db": last and last.attenuation_db, "readings": readings}
+    finish(summary, lambda _: None, ok=not (last and last.problem))
+
+
+@app.command()
+def save(
+    spec: AnySpec = None,
+    muted: Annotated[bool, typer.Option("--muted", help="Start muted, even though control is on now.")] = False,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Write paths, coefficients and settings to flash, so that the board needs no computer."""
+    with _connect(spec, port) as rig, progress("Saving"):
+        result = rig.save(muted)
+    finish(result, show.saved)
+
+
+@app.command()
+def rehearse(
+    spec: SpecFile,
+    out: ProjectDir = None,
+    seconds: Annotated[float, typer.Option(help="How long control converges before it is judged.")] = 2.0,
+    json: Json = False,
+) -> None:
+    """Run the whole bring-up on an emulated board in a simulated room."""
+    from ancgen.bringup import rehearsal
+
+    with progress("Rehearsing") as advance:
+        result = rehearsal.rehearse(spec, out, seconds, advance)
+    finish(result, show.rehearsal, result.ok)
+
+
+@app.command()
+def prove(
+    spec: SpecFile, out: ProjectDir = None, port: Port = None, uploader: Uploader = None, json: Json = False
+) -> None:
+    """Flash a bare board, with its DAC pin wired to both microphone pins, and test it on silicon."""
+    from ancgen.bringup import proof
+
+    with progress("Proving") as advance:
+        result = proof.prove(spec, out, port, words(uploader), advance)
+    finish(result, show.proof, result.ok)
