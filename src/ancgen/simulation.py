@@ -82,7 +82,7 @@ def _close_loop(spec: Spec, out: Path | None, seconds: float | None, progress: P
         meter.add(block.d, block.e)
         peak_output = max(peak_output, float(np.abs(block.y).max()))
         done = block.start + len(block.e)
-        if spec.controller.size_control:
+        if spec.controller.size_control or done == samples:
             sizes[done / rate] = controller.size()
         if progress:
             progress(done, samples)
@@ -102,8 +102,10 @@ def _close_loop(spec: Spec, out: Path | None, seconds: float | None, progress: P
         coefficients=controller.coefficients(),
     )
     if out:
+        from ancgen.learned import write_learned
         from ancgen.plots import plot_run
 
         title = f"{spec.name}: {result.attenuation_db:.1f} dB of attenuation, simulated"
         result.files.append(plot_run(title, result.learning_curve, result.spectra, out / "simulation.png"))
+        result.files.extend(write_learned(spec, design, list(sizes), list(sizes.values()), result.coefficients, out))
     return result

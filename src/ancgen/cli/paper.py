@@ -28,17 +28,23 @@ def command(
     finish(result, show)
 
 
-def show(result: "Paper") -> None:
-    console.print(f"Mean square error in dB after so many samples; {result.runs} simulated runs", style="bold")
+def summary(result: "Paper") -> tuple[list[str], list[list[str]]]:
+    """A table's header and rows."""
     rows = [
-        (
-            curve.figure,
+        [
+            str(curve.figure),
             curve.label,
             *(f"{curve.mse_db[mark // result.window - 1]:.1f}" for mark in _MARKS),
             " then ".join(f"{limit:.1f}" for limit in curve.limits_db),
-        )
+        ]
         for curve in result.curves
     ]
-    table(rows, ("Figure", "Curve", *(f"{mark:,}" for mark in _MARKS), "Limit"))
+    return ["Figure", "Curve", *(f"{mark:,}" for mark in _MARKS), "Limit"], rows
+
+
+def show(result: "Paper") -> None:
+    console.print(f"Mean square error in dB after so many samples; {result.runs} simulated runs", style="bold")
+    header, rows = summary(result)
+    table(rows, header)
     for path in result.files:
         console.print(f"Wrote {path}")
