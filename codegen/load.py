@@ -44,16 +44,16 @@ def load_spec(spec: SpecLike) -> Spec:
     return parse_spec(keys, path.absolute().parent, str(path))
 
 
-def parse_spec(keys: dict[str, Any], folder: Path | None = None, origin: str = "spec") -> Spec:
+def parse_spec(keys: dict[str, Any], folder: str | Path = ".", origin: str = "spec") -> Spec:
     """Validate what a TOML file would hold. Its files are relative to `folder`."""
     try:
-        return Spec.model_validate(keys, context={"folder": (folder or Path()).absolute()})
+        return Spec.model_validate(keys, context={"folder": Path(folder).absolute()})
     except ValidationError as error:
         problems = explain(error)
         raise AncgenError(f"{origin}:" + (" " if len(problems) == 1 else "\n  ") + "\n  ".join(problems)) from None
 
 
-def write_spec(spec: Spec, path: Path, comment: str = "") -> None:
+def write_spec(spec: Spec, path: str | Path, comment: str = "") -> None:
     """Write the keys that were given, with files relative to the new spec."""
     import tomli_w
 
@@ -62,10 +62,10 @@ def write_spec(spec: Spec, path: Path, comment: str = "") -> None:
             return {key: plain(inner) for key, inner in value.items()}
         if isinstance(value, tuple):
             return [plain(inner) for inner in value]
-        return _relative(value, path.parent) if isinstance(value, Path) else value
+        return _relative(value, Path(path).parent) if isinstance(value, Path) else value
 
     keys = plain(spec.model_dump(exclude_unset=True, exclude_none=True))
-    write_file(path, "".join(f"# {line}\n" for line in comment.splitlines()) + tomli_w.dumps(keys))
+    write_file(Path(path), "".join(f"# {line}\n" for line in comment.splitlines()) + tomli_w.dumps(keys))
 
 
 def _relative(file: Path, folder: Path) -> str:
