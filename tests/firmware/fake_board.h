@@ -1,0 +1,29 @@
+/* board.h on this computer: a room around the converters, and flash that can lose its power. */
+#pragma once
+
+#include <stdio.h>
+
+#include "board.h"
+#include "config.h"
+
+/* Tests turn these while the firmware runs. host_board.py has the same layout. */
+struct knobs {
+    float gain[2], bias[2], speaker_gain, noise_gain;
+    uint32_t swapped, overrun, late, converters_dead, flash_broken, boot_flags, power_cut;
+};
+
+struct room {
+    const float *noise[2], *path[2];
+    size_t samples, taps[2];
+    FILE *log;
+};
+
+extern volatile struct knobs *knobs;
+extern struct room room;
+extern uint32_t (*flash)[SLOT_BYTES / 4u];
+
+/* Called before each erase and each word is written, with the words as they are and as they will be. */
+extern void (*before_flash_write)(uint32_t *words, size_t count, uint32_t value);
+
+void fake_sample(void);
+uint32_t fake_random(void);
