@@ -46,10 +46,14 @@ class Experiment:
         """By lag; negative lags wrap to the end."""
         return np.asarray(fft.irfft(self.spectrum.conj() * fft.rfft(signal, self.size), self.size))
 
-    def fit(self, count: int, noise_share: float = 1e-3, iterations: int = 60) -> Fit:
-        """The best `count` taps. `noise_share` of the capture sets a ridge that empties the bands never excited."""
+    def fit(self, count: int, noise_share: float = 1e-3, iterations: int = 60, ridge: float = 1e-9) -> Fit:
+        """The best `count` taps.
+
+        A ridge, relative to the excitation's mean spectrum, empties the bands never excited. It grows with
+        `noise_share`, the part of the capture that is noise.
+        """
         energy = float(self.excitation @ self.excitation)
-        ridge = energy * max(min(noise_share, 0.5) * count / len(self.capture), 1e-9)
+        ridge = energy * max(min(noise_share, 0.5) * count / len(self.capture), ridge)
         power = self._smoothed_power(count) + ridge
         span = 2 * (len(power) - 1)
 

@@ -21,7 +21,7 @@ PROJECTION_SPEEDUP = 10
 
 def drift(setup: Setup, fitted: Filter, sums: Moments, limit: float) -> float:
     """The held-out attenuation that is lost on the way, in decibels. `sums` are those that `fitted` was solved from."""
-    if setup.model.error_db <= EXACT_MODEL_DB:
+    if setup.frozen or setup.model.error_db <= EXACT_MODEL_DB:
         return 0.0
     problem, bank, model = setup.problem, fitted.shape.bank, setup.model.secondary
     x, d, stretch = problem.x[: problem.split], problem.d[: problem.split], (problem.start, problem.split)

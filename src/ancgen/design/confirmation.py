@@ -2,39 +2,61 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
+
+import numpy as np
 
 from ancgen.codegen.build import DoesNotFitError, build
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
+from ancgen.codegen.tools import ARM_GCC
 from ancgen.design.search import Search
 from ancgen.design.trials import Trial
 from ancgen.host_sim.budget import Budget, budget
 from ancgen.host_sim.cycles import estimate_load
 
 ATTEMPTS = 5
+SLACK = 0.02  # of the sample period: less is not worth another build
+WORTH_A_BUILD_DB = 0.1
+
+
+def has_compiler() -> bool:
+    """Without the system's own, a build would start by downloading one."""
+    return bool(shutil.which(ARM_GCC))
 
 
 def confirm(search: Search, trial: Trial, load: float) -> tuple[Trial, Budget | None]:
-    """`trial`, cut down until its image is within `load` and the board's memory, if there is a compiler."""
-    if not shutil.which("arm-none-eabi-gcc"):
-        note("without arm-none-eabi-gcc the load is a formula's; `ancgen budget` checks it on the built image.")
+    """`trial`, resized until its image is just within `load` and the board's memory, if there is a compiler."""
+    if not has_compiler():
+        note(f"without {ARM_GCC} the load is a formula's; `ancgen budget` checks it on the built image.")
         return trial, None
+    accepted: tuple[Trial, Budget] | None = None
     with tempfile.TemporaryDirectory(prefix="ancgen-design-") as folder:
         for attempt in range(ATTEMPTS):
-            try:
-                build(trial.design, folder)
-            except DoesNotFitError:
-                factor = 0.8
-            else:
-                priced = budget(trial.design, folder)
-                if priced.fits and priced.cpu_load <= load:
-                    return trial, priced
-                factor = min(load / priced.cpu_load, 1) * (0.995 - 0.01 * attempt) if priced.cpu_load > load else 0.8
-            smaller = search.resized(trial, factor * estimate_load(trial.design))
-            if smaller is None:
+            priced, estimate = _price(trial, folder), estimate_load(trial.design)
+            if priced and priced.fits and priced.cpu_load <= load:
+                was_cramped = estimate > trial.setup.load - SLACK and not accepted
+                accepted = trial, priced
+                if not was_cramped or priced.cpu_load > load - SLACK:
+                    break
+            factor = load / priced.cpu_load if priced and (priced.fits or priced.cpu_load > 1) else 0.8
+            resized = search.resized(trial, estimate * factor * (0.995 - 0.01 * attempt))
+            if not resized or (accepted and resized.lasting_db < accepted[0].lasting_db + WORTH_A_BUILD_DB):
                 break
-            trial = smaller
-    raise AncgenError(
-        f"no controller that was built stays within {load:.0%} of {trial.design.board}'s cycles and its memory; "
-        "lower sample_rate, or choose a faster board."
-    )
+            trial = resized
+    if not accepted:
+        raise AncgenError(
+            f"no controller that was built stays within {load:.0%} of {trial.design.board}'s cycles and its memory; "
+            "lower sample_rate, or choose a faster board."
+        )
+    return accepted
+
+
+def _price(trial: Trial, folder: str) -> Budget | None:
+    """None if the image overflows the board's memory."""
+    design = replace(trial.design, coefficients=trial.fitted.coefficients.astype(np.float32))
+    try:
+        build(design, folder)
+    except DoesNotFitError:
+        return None
+    return budget(design, folder)

@@ -12,6 +12,7 @@ from ancgen.host_sim.deconvolution import Doubles, Experiment, onset
 from ancgen.host_sim.metrics import decibels
 
 USEFUL_DB = 3.0
+SMEARED_ONSET = 0.25  # of the peak: above the ripple that the edges of a band cause
 LATENCIES_MS = (-4, -2, -1, -0.5, 0, 0.5, 1, 2, 4, 8)
 CURVE_SAMPLES = 1 << 17
 
@@ -20,7 +21,7 @@ CURVE_SAMPLES = 1 << 17
 class Limits:
     """Attenuations are of fixed least-squares filters on held-out data, in decibels, with no limit on the output."""
 
-    primary_delay_ms: float | None  # None: the microphones hear too little in common to tell
+    primary_delay_ms: float | None  # None: the recording does not show it
     secondary_delay_ms: float
     causality_margin_ms: float | None  # how long the anti-noise may wait; negative if it must come late
     coherence_limit_db: float  # of any linear filter that could see the future
@@ -39,28 +40,22 @@ def find_limits(problem: Problem, curve: list[Filter], by_order: dict[str, float
     rate = problem.spec.sample_rate
     best = max(curve, key=lambda point: point.attenuation_db)
     short = problem.shortened(CURVE_SAMPLES)
-    estimate, ahead, unexplained = _two_sided_fit(short)
-    both = np.array([short.d[-len(unexplained) - ahead : -ahead], unexplained])
-    frequencies, (heard, left) = signal.welch(both, rate, nperseg=min(1024, len(unexplained) // 8))
-    coherent_db = float(decibels(both[0].var() / max(unexplained.var(), 1e-300)))
+    frequencies, coherence, coherent_db = _coherence(short)
     coherent_db = max(coherent_db, best.attenuation_db)
 
-    if problem.primary is not None:
-        primary, ahead, secondary_delay = problem.primary, 0, onset(problem.secondary)
-    else:  # seen through the same noise, both paths are smeared alike
-        primary, secondary_delay = estimate, onset(problem.secondary)
-        echo = replace(short, d=signal.oaconvolve(short.x, problem.secondary)[: len(short.x)])
-        ahead += onset(_two_sided_fit(echo)[0]) - ahead - secondary_delay
-    is_known = problem.primary is not None or coherent_db > 1
-    primary_ms, secondary_ms = 1000 * (onset(primary) - ahead) / rate, 1000 * secondary_delay / rate
+    secondary_delay = onset(problem.secondary)
+    primary, primary_delay = (
+        _estimated_primary(short) if problem.primary is None else (problem.primary, onset(problem.primary))
+    )
+    is_known = primary_delay is not None and (problem.primary is not None or coherent_db > 1)
+    primary_ms, secondary_ms = 1000 * (primary_delay or 0) / rate, 1000 * secondary_delay / rate
     margin_ms = primary_ms - secondary_ms if is_known else None
 
     shape = Shape(min(max(best.shape.linear_taps, 256), 1024, short.most_coefficients))
-    broadband_db = min(
-        _broadband_db(problem, primary, ahead, shape), coherent_db if problem.primary is None else np.inf
-    )
-    late = margin_ms is not None and margin_ms < 0
-    shifts = {round(ms * rate / 1000) for ms in (*LATENCIES_MS, *([margin_ms] if late and margin_ms else []))}
+    broadband_db = _broadband_db(problem, primary, shape) if is_known else 0.0
+    if problem.primary is None:
+        broadband_db = min(broadband_db, coherent_db)
+    shifts = {round(ms * rate / 1000) for ms in (*LATENCIES_MS, float(np.clip(margin_ms or 0, -30, 10)))}
     latencies = sorted(shift for shift in shifts if shift > -secondary_delay or not shift)
     by_latency = in_parallel(lambda shift: fit(_delayed(short, shift), shape, best.ridge).attenuation_db, latencies)
     limits = Limits(
@@ -75,18 +70,42 @@ def find_limits(problem: Problem, curve: list[Filter], by_order: dict[str, float
         by_order,
         {1000 * shift / rate: value for shift, value in zip(latencies, by_latency, strict=True)},
         frequencies,
-        np.clip(1 - left / np.maximum(heard, 1e-300), 0, 1),
+        coherence,
     )
     return replace(limits, verdict=_verdict(limits))
 
 
-def _two_sided_fit(problem: Problem) -> tuple[Doubles, int, Doubles]:
-    """The path between the microphones, how many of its taps lie in the future, and the part of d that it misses."""
+def _two_sided(problem: Problem, d: Doubles) -> Experiment:
+    """From the reference to `d`, by a filter of `unsettled` taps, a quarter of which lie in the future."""
     count = min(len(problem.x) // 20, max(problem.spec.sample_rate // 3, 256))
-    ahead = count // 4
-    experiment = Experiment(problem.x[ahead:], problem.d[:-ahead], periodic=False, unsettled=count)
-    found = experiment.fit(count, 1e-4, iterations=40)
-    return found.taps, ahead, found.residual[count:] * np.sqrt(len(problem.x) / (len(problem.x) - count))
+    return Experiment(problem.x[count // 4 :], d[: -(count // 4)], periodic=False, unsettled=count)
+
+
+def _coherence(problem: Problem) -> tuple[Doubles, Doubles, float]:
+    """Against frequency, and as an attenuation. A long filter's residual shows it without a window's leakage."""
+    experiment = _two_sided(problem, problem.d)
+    count = experiment.unsettled
+    residual = experiment.fit(count, 1e-4, iterations=40).residual[count:]
+    both = np.array([experiment.capture[count:], residual * np.sqrt(len(residual) / (len(residual) - count))])
+    frequencies, (heard, left) = signal.welch(both, problem.spec.sample_rate, nperseg=min(1024, len(residual) // 8))
+    overall_db = float(decibels(both[0].var() / max(both[1].var(), 1e-300)))
+    return frequencies, np.clip(1 - left / np.maximum(heard, 1e-300), 0, 1), overall_db
+
+
+def _estimated_primary(problem: Problem) -> tuple[Doubles, int | None]:
+    """The two-sided path between the microphones in the noise's band, and its delay unless the noise is too tonal."""
+
+    def seen(d: Doubles) -> tuple[Doubles, int]:
+        experiment = _two_sided(problem, d)
+        return experiment.fit(experiment.unsettled, ridge=0.03, iterations=20).taps, experiment.unsettled // 4
+
+    # A narrow band smears an onset. Seen through the same noise, the secondary path shows by how much.
+    primary, ahead = seen(problem.d)
+    secondary, _ = seen(signal.oaconvolve(problem.x, problem.secondary)[: len(problem.x)])
+    smear = ahead + onset(problem.secondary) - onset(secondary, SMEARED_ONSET)
+    start = onset(primary, SMEARED_ONSET) + smear - ahead
+    is_sharp = smear < min(ahead / 4, 0.005 * problem.spec.sample_rate)
+    return np.roll(primary, max(smear, 0)), start if is_sharp else None
 
 
 def _delayed(problem: Problem, samples: int) -> Problem:
@@ -95,9 +114,10 @@ def _delayed(problem: Problem, samples: int) -> Problem:
     return replace(problem, x=problem.x[max(-samples, 0) :][:kept], d=problem.d[max(samples, 0) :][:kept])
 
 
-def _broadband_db(problem: Problem, primary: Doubles, ahead: int, shape: Shape) -> float:
+def _broadband_db(problem: Problem, primary: Doubles, shape: Shape) -> float:
     white = np.random.default_rng(0).standard_normal(1 << 16)
-    d = signal.oaconvolve(white, primary)[max(ahead, 0) :][: len(white)]
+    ahead = len(primary) // 4 if problem.primary is None else 0
+    d = signal.oaconvolve(white, primary)[ahead:][: len(white)]
     return max(fit_gently(replace(problem, x=white, d=d), shape, 1e-4).attenuation_db, 0.0)
 
 
@@ -110,11 +130,16 @@ def _verdict(limits: Limits) -> str:
         else ""
     )
     remedy = "Move the reference microphone {:.2f} m or more towards the source, or cut the latency."
-    if margin is None or (limits.coherence_limit_db < USEFUL_DB and best < USEFUL_DB):
+    if limits.coherence_limit_db < USEFUL_DB and best < USEFUL_DB:
         return (
             "Broadband control is not possible: the coherence between the microphones allows only "
             f"{limits.coherence_limit_db:.1f} dB. The reference microphone does not hear the noise that reaches the "
             "error microphone; move it towards the source and shield it from airflow."
+        )
+    if margin is None:
+        return (
+            f"This noise allows {best:.1f} dB at best. It is too tonal, or too nonlinear, to time the path between the "
+            "microphones, so whether broadband noise could be controlled is unknown."
         )
     if limits.broadband_possible:
         late = f" The anti-noise is late, which costs attenuation. {remedy.format(-0.343 * margin)}"

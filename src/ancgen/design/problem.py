@@ -17,6 +17,7 @@ FEWEST_SAMPLES = 2000
 SYNTHETIC_SAMPLES = 1 << 17
 MOST_SAMPLES = 1 << 19
 BLOCK = 1 << 14
+SELF_TUNED = {"step_size", "regularization", "forgetting", "safeguards", "size_control", "frozen"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,8 @@ def pose(spec: Spec) -> Problem:
     """Read the spec's measurements. What `simulation` would do to them, other than add sensor noise, is left out."""
     if spec.controller.task != "control":
         raise AncgenError('design chooses noise controllers; for task = "identify", size_control finds the size.')
+    if unused := spec.controller.model_fields_set & SELF_TUNED:
+        note(f"the designed controller tunes itself with safeguards on, so it drops {', '.join(sorted(unused))}.")
     given = spec.simulation
     true_paths = {key: path for key in ("secondary", "feedback") if (path := getattr(given, key)) and path.is_known}
     plain = spec.revise(

@@ -17,6 +17,7 @@ class Contender:
 
     algorithm: str
     order: int
+    frozen: bool
     linear_taps: int
     quadratic_memory: int
     diagonals: int
@@ -34,6 +35,7 @@ class Contender:
         return cls(
             trial.setup.algorithm,
             trial.setup.order,
+            trial.setup.frozen,
             *trial.fitted.shape,
             len(trial.design.secondary),
             estimate_load(trial.design),

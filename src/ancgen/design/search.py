@@ -17,8 +17,14 @@ from ancgen.design.trials import Trial, try_out
 TIE_DB = 0.2  # closer than this, the controller that learns faster from nothing wins
 CLIPPING_COST_DB = 0.3  # beyond this, files that may not be in converter units get a higher output limit
 FAIR_MODEL_DB = -12
+FROZEN_COST_DB = 3.0  # what giving up adaptation must gain, or half the attenuation if that is less
+SURVEYED_TAPS = 2048
 
 Candidate = tuple[Setup, Shape]
+
+
+def _if_frozen(attenuation_db: float) -> float:
+    return max(attenuation_db - FROZEN_COST_DB, attenuation_db / 2 - TIE_DB)
 
 
 class Search:
@@ -27,17 +33,18 @@ class Search:
     def __init__(self, problem: Problem, load: float) -> None:
         self.problem = problem
         self.trials: list[Trial] = []
-        self._setups = [Setup(problem, model, *ALGORITHMS[0], load) for model in path_models(problem)]
+        self.setups = [Setup(problem, model, *ALGORITHMS[0], load) for model in path_models(problem)]
         # Adaptation holds the optimum only with a fair model, so that is what "the largest filter" has beside it.
-        self._fair = [setup for setup in self._setups if setup.model.error_db <= FAIR_MODEL_DB] or self._setups[:1]
-        self.longest = self._room(self._fair[-1]) or self._room(self._setups[-1])
+        self._fair = [setup for setup in self.setups if setup.model.error_db <= FAIR_MODEL_DB] or self.setups[:1]
+        self._roomiest = next(filter(self._room, self.setups[len(self._fair) - 1 :]), self.setups[-1])
+        self.longest = self._room(self._roomiest)
         if not self.longest:
             spec = problem.spec
             raise AncgenError(
                 f"{spec.target.board} cannot run even one tap at {spec.sample_rate} Hz within {load:.0%} of its "
                 "cycles; lower sample_rate or the paths' length, or choose a faster board."
             )
-        reach = max(self._room(self._setups[-1]), min(2 * self.longest, 2048, problem.most_coefficients))
+        reach = max(self._room(self.setups[-1]), min(SURVEYED_TAPS, problem.most_coefficients))
         self._sums = fitting_sums(problem, Shape(reach))
         self.largest = fit_gently(problem, Shape(self.longest), sums=self._sums)
         self.curve = length_curve(problem, reach, self.largest.ridge / 10, np.inf, self._sums)
@@ -76,15 +83,22 @@ class Search:
         stage()
         if self.promising:
             self.try_all(self._nonlinear(setup))
+        if self.best().lasting_db < _if_frozen(self._promise(self._roomiest)):
+            self.try_all([self._linear(replace(self._roomiest, frozen=True))])
         stage()
         return self.best()
 
     def best(self) -> Trial:
-        def merit(trial: Trial) -> float:
-            return trial.lasting_db - (0 if trial.fitted.shape.is_linear else kernels.WORTHWHILE_DB + TIE_DB)
+        top = max(map(self._merit, self.trials))
+        tied = [trial for trial in self.trials if self._merit(trial) >= top - TIE_DB]
+        return max(tied, key=lambda trial: (round(trial.cold.attenuation_db), -trial.fitted.shape.size))
 
-        top = max(map(merit, self.trials))
-        return max((one for one in self.trials if merit(one) >= top - TIE_DB), key=lambda one: one.cold.attenuation_db)
+    def _merit(self, trial: Trial) -> float:
+        if trial.fitted.shape.is_linear:
+            return _if_frozen(trial.lasting_db) if trial.setup.frozen else trial.lasting_db
+        if trial.fitted.attenuation_db < self._promise(trial.setup) + kernels.WORTHWHILE_DB:
+            return -np.inf
+        return trial.lasting_db - kernels.WORTHWHILE_DB - TIE_DB
 
     def try_all(self, candidates: list[Candidate]) -> list[Trial]:
         tried = {(trial.setup, trial.fitted.shape) for trial in self.trials}
@@ -125,7 +139,7 @@ class Search:
     def _useful_setups(self) -> list[Setup]:
         """A shorter path model is worth a trial only if the taps that it frees gain something."""
         useful: list[Setup] = []
-        for setup in filter(self._room, self._setups):
+        for setup in filter(self._room, self.setups):
             if not useful or self._promise(setup) > self._promise(useful[-1]) + TIE_DB:
                 useful.append(setup)
         return useful
@@ -148,5 +162,5 @@ class Search:
     def resized(self, trial: Trial, load: float) -> Trial | None:
         """The same kind of controller within another estimated load."""
         setup = replace(trial.setup, load=load)
-        shape = setup.shrunk(trial.fitted.shape)
+        shape = setup.shrunk(trial.fitted.shape.scaled(2 if load > trial.setup.load else 1))
         return self.trial((setup, shape)) if shape else None

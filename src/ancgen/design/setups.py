@@ -20,6 +20,8 @@ ALGORITHMS = [("nlms", 1), ("ap", 2), ("ap", 4), ("ap", 8), ("ap-recursive", 4)]
 MODEL_ERRORS_DB = [-40, -25, -18, -12, -8, -5, -2]
 FEEDBACK_MARGIN_DB = 10  # what is left of the feedback is amplified by the filter, so its model must be better
 LONGEST_MODEL = 4096
+PHASE_ROUNDS = 12
+WORST_PHASE = np.pi / 3
 RAM_SHARE = 0.6  # the firmware's buffers and the stack need the rest
 
 
@@ -40,10 +42,12 @@ class Setup:
     algorithm: str
     order: int
     load: float  # the most that `estimate_load` may give
+    frozen: bool = False
 
     def design(self, shape: Shape, **settings: Any) -> Design:
         spec = self.problem.spec
         sizes = {key: size for key, size in shape._asdict().items() if size}
+        settings |= {"frozen": True} if self.frozen else {}
         return Design(
             spec.name,
             spec.sample_rate,
@@ -69,6 +73,9 @@ class Setup:
         longest = max(shape)
         cut = bisect_left(range(longest), True, key=lambda less: self.holds(shape.scaled(1 - less / longest + 1e-9)))
         return shape.scaled(1 - cut / longest + 1e-9) if cut < longest else None
+
+    def __str__(self) -> str:
+        return self.algorithm + (f" of order {self.order}" if self.order > 1 else "") + ", frozen" * self.frozen
 
     def using(self, algorithm: tuple[str, int]) -> "Setup":
         return replace(self, algorithm=algorithm[0], order=algorithm[1])
@@ -96,12 +103,12 @@ def path_models(problem: Problem) -> list[PathModel]:
 def _truncated(path: Doubles, noise: Doubles, error_db: float, length: int | None) -> tuple[Doubles, int, float]:
     """The shortest model within `error_db` of the path, its first tap, and its error.
 
-    Negligible leading taps become zeros. The others are refitted, to make up for the lost tail where the noise is.
+    Negligible leading taps become zeros. The others are refitted, to make up for the lost tail where the noise is, and
+    then again with stress on the bands whose phase is most wrong, since adaptation runs away in those.
     """
-    size = 2 * fft.next_fast_len(max(len(path), len(noise)), real=True)
+    size = 2 * fft.next_fast_len(max(2 * len(path), len(noise)), real=True)
     weight = np.interp(np.linspace(0, 1, size // 2 + 1), np.linspace(0, 1, len(noise)), noise)
     true = fft.rfft(path, size)
-    lags, target = fft.irfft(weight), fft.irfft(weight * true)
 
     def error(model: Doubles) -> float:
         return float(decibels(weight @ np.abs(true - fft.rfft(model, size)) ** 2 / (weight @ np.abs(true) ** 2)))
@@ -111,9 +118,20 @@ def _truncated(path: Doubles, noise: Doubles, error_db: float, length: int | Non
         return whole, 1, error(whole)
     first = int(np.argmax(np.cumsum(path**2) > 0.01 * 10 ** (error_db / 10) * (path @ path)))
 
-    def fitted(count: int) -> Doubles:
-        return np.concatenate([np.zeros(first), linalg.solve_toeplitz(lags[:count], target[first : first + count])])
+    def fitted(count: int, stress: Doubles) -> Doubles:
+        taps = linalg.solve_toeplitz(fft.irfft(stress)[:count], fft.irfft(stress * true)[first : first + count])
+        return np.concatenate([np.zeros(first), taps])
 
-    counts = range(1, max(min(len(path) - first, LONGEST_MODEL, MAX_MODEL_TAPS - first), 1) + 1)
-    model = fitted(counts[bisect_left(counts[:-1], True, key=lambda count: error(fitted(count)) <= error_db)])
-    return (path if len(model) == len(path) and not path[:first].any() else model), first, error(model)
+    most = max(min(len(path) - first, LONGEST_MODEL, MAX_MODEL_TAPS - first), 1)
+    count = bisect_left(range(most), True, 1, key=lambda count: error(fitted(count, weight)) <= error_db)
+    if first + count == len(path) and not path[:first].any():
+        return path, first, error(path)
+    model, stress = fitted(count, weight), weight
+    reached_db = error(model)
+    for _ in range(PHASE_ROUNDS):
+        astray = np.abs(np.angle(fft.rfft(model, size) / np.where(true, true, 1))) > WORST_PHASE
+        if not astray.any():
+            break
+        stress = stress * np.where(astray, 1.5, 1)
+        model = fitted(count, stress)
+    return model, first, reached_db

@@ -73,7 +73,7 @@ def design_controller(
     result = TunedDesign(
         name=loaded.name,
         board=design.board,
-        summary=f"{trial.setup.algorithm} of order {trial.setup.order}, {trial.fitted.shape}",
+        summary=f"{trial.setup}, {trial.fitted.shape}",
         attenuation_db=trial.warm.attenuation_db,
         attenuation_dba=attenuation_dba,
         largest_linear_taps=search.longest,
@@ -141,6 +141,16 @@ def _warnings(search: Search, trial: Trial, robustness: list[Mismatch]) -> list[
         warnings.append(
             f"The speaker is too weak for this noise: {20 * np.log10(search.largest.peak_output / limit):.0f} dB more "
             f"gain would allow {search.largest.attenuation_db:.1f} dB. Turn it up and measure the path again."
+        )
+    if trial.setup.frozen:
+        warnings.append(
+            "Adapting would make this rig louder than a fixed filter does, so the design is frozen and will not follow "
+            "changes. A lower sample_rate or a faster board leaves room for a better path model."
+        )
+    if (best := search.best_linear).attenuation_db > max(search.largest.attenuation_db, trial.lasting_db) + 3:
+        warnings.append(
+            f"The board limits this design: {best.shape.linear_taps} taps would give {best.attenuation_db:.1f} dB. "
+            "Lower sample_rate, or choose a faster board."
         )
     if trial.warm.attenuation_db < 1:
         warnings.append("No controller makes an audible difference on this rig; see the limits.")
