@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from ancgen.host_sim.renode import find_renode
 from hypothesis import HealthCheck, settings
 
+from ancgen import AncgenError
 from ancgen.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,11 +32,11 @@ def shared():
 @pytest.fixture(scope="session")
 def needs_renode():
     """Skips without Renode, except where ANCGEN_REQUIRE_RENODE is set, as in CI."""
-    import shutil
-
-    if not (os.environ.get("ANCGEN_RENODE") or shutil.which("renode") or (ROOT / ".tools/renode/bin").is_dir()):
+    try:
+        return find_renode()
+    except AncgenError as missing:
         stop = pytest.fail if os.environ.get("ANCGEN_REQUIRE_RENODE") else pytest.skip
-        stop("needs Renode; `make renode` installs it where there is a conda client")
+        stop(str(missing))
 
 
 @dataclass
