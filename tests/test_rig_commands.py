@@ -119,14 +119,14 @@ def test_check_names_the_fault(cli, board, knobs, code):
 
 def test_check_without_noise_or_with_a_tone_raises_no_false_alarm(tmp_path, room):
     tone = 0.1 * np.sin(2 * np.pi * 200 / 8000 * np.arange(8000))
-    with HostBoard(DESIGN, tmp_path, Room(tone, np.roll(tone, 30), room.secondary, room.feedback)) as board:
-        with ancgen.connect(port=board.port) as rig:
-            for noise_gain in (1, 0):
-                board.turn(noise_gain=noise_gain)
-                result = rig.check()
-                assert (result.problems, result.noise_lead_ms, result.loop_delay_ms) == ([], None, 5 / 8)
-            board.turn(swapped=1)
-            assert [problem.code for problem in rig.check().problems] == ["swapped"]
+    humming = Room(tone, np.roll(tone, 30), room.secondary, room.feedback)
+    with HostBoard(DESIGN, tmp_path, humming) as board, ancgen.connect(port=board.port) as rig:
+        for noise_gain in (1, 0):
+            board.turn(noise_gain=noise_gain)
+            result = rig.check()
+            assert (result.problems, result.noise_lead_ms, result.loop_delay_ms) == ([], None, 5 / 8)
+        board.turn(swapped=1)
+        assert [problem.code for problem in rig.check().problems] == ["swapped"]
 
 
 def test_a_loud_amplifier_gets_a_soft_test_sound(rig, board):

@@ -119,7 +119,11 @@ void board_hold_interrupts(bool held)
 
 void board_idle(void)
 {
-    board_feed_watchdog();
+    static uint32_t fed_at;
+    if (fed_at != ticks) {
+        fed_at = ticks;
+        board_feed_watchdog();
+    }
     board_hold_interrupts(true); /* or work that arrives just now would wait for the next tick */
     if (!woken) {
         __asm__ volatile("dsb\n\twfi");

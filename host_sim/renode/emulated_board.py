@@ -50,8 +50,10 @@ class EmulatedBoard:
             self._cleanup = cleanup.pop_all()
 
     def wire(self, room: Room) -> None:
+        """From here on, time passes as fast as it can be computed."""
         (self._folder / "room.bin").write_bytes(room.pack())
         self.monitor.run(f'chip Wire "room.bin" "room.log" "{self.board.reference.pin}" "{self.board.error.pin}"')
+        self.monitor.run("emulation SetAdvanceImmediately true", 'emulation SetGlobalQuantum "0.005"')
 
     def flash(self, elf: Path) -> None:
         """Program the image that the build left beside `elf`, and boot it. The calibration's sectors are kept."""

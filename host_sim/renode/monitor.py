@@ -15,6 +15,13 @@ from ancgen.codegen.tools import how_to_install
 
 VARIABLE = "ANCGEN_RENODE"
 PATIENCE_SECONDS = 120.0
+# No diagnostic socket; and on a small machine, profiling, background collection and spinning cost more than they gain.
+_RUNTIME = {
+    "DOTNET_EnableDiagnostics": "0",
+    "DOTNET_TieredPGO": "0",
+    "DOTNET_gcConcurrent": "0",
+    "DOTNET_ThreadPool_UnfairSemaphoreSpinLimit": "0",
+}
 _FAILURE = re.compile(r"There was an error|Errors during compilation|Could not |No such command|Fatal error")
 
 
@@ -34,7 +41,7 @@ def find_renode() -> Path:
 
 def _environment(program: Path, folder: Path) -> dict[str, str]:
     """Renode keeps its settings and scratch files in `folder`. Conda's launcher expects an activated prefix."""
-    environment = os.environ | {"XDG_CONFIG_HOME": str(folder), "TMPDIR": str(folder), "DOTNET_EnableDiagnostics": "0"}
+    environment = os.environ | _RUNTIME | {"XDG_CONFIG_HOME": str(folder), "TMPDIR": str(folder)}
     prefix = program.resolve().parents[1]
     if (prefix / "libexec" / "renode-cli").is_dir():
         environment |= {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib" / "dotnet")}

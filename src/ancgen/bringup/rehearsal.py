@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,11 +63,12 @@ def rehearse(
         raise AncgenError(f"seconds = {seconds:g} is out of range. Give from 0 to {LONGEST_SECONDS}.")
     find_renode()
     room = room_for(load_spec(spec))
-    elf = checked_build(design, project).elf
-    with EmulatedBoard(board(design.board), room) as emulated:
-        emulated.flash(elf)
-        with Rig(LiveDevice(open_link(emulated.port, SLOWNESS), design)) as rig:
-            return _bring_up(design, elf, emulated, rig, seconds, progress or (lambda done, total: None))
+    with ThreadPoolExecutor(1) as builder:
+        building = builder.submit(checked_build, design, project)  # takes as long as Renode does to start
+        with EmulatedBoard(board(design.board), room) as emulated:
+            emulated.flash(elf := building.result().elf)
+            with Rig(LiveDevice(open_link(emulated.port, SLOWNESS), design)) as rig:
+                return _bring_up(design, elf, emulated, rig, seconds, progress or (lambda done, total: None))
 
 
 def _bring_up(
@@ -93,7 +95,7 @@ def _bring_up(
     paths = rig.identify(seconds=IDENTIFY_SECONDS, progress=stage(3))
 
     stage(4)
-    codes, difference = compare_live(design, device, 1.0)
+    codes, difference = compare_live(design, device, JUDGED_SECONDS)
     if not difference and not emulated.room_log().has_played(codes):
         difference = "The DAC's pin did not carry the codes that the firmware reported."
     reading = rig.on(seconds, stage(5)).reading
