@@ -22,6 +22,13 @@ from benchmarks.common import BOARDS, machine, scratch, table
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RECORDINGS = ["cleaner.wav", "harmonics.wav", "Aircraft.wav", "SEC13R.mat"]
 HEADER = ["Case", "Controller", "Path model", "Load", "Design (dB)", "Linear optimum (dB)", "Seconds", "Memory (MB)"]
+# A child inherits its parent's peak memory, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak >> (20 if sys.platform == "darwin" else 10), file=sys.stderr)
+"""
 
 Case = tuple[str, dict[str, Any]]
 
@@ -70,12 +77,11 @@ def measured(folder: Path) -> Iterator[Case]:
 def row(label: str, keys: dict[str, Any], folder: Path) -> list[object]:
     spec = ancgen.parse_spec({"name": "rig"} | keys)
     ancgen.write_spec(spec, folder / "ancgen.toml")
-    command = [sys.executable, "-c", "from ancgen.cli import main; main()", "design", str(folder), "--json"]
+    command = [sys.executable, "-c", _WATCHER, sys.executable, "-m", "ancgen.cli", "design", str(folder), "--json"]
     cold = os.environ | {"ANCGEN_CACHE": str(folder / "cache")}
     start = time.perf_counter()
-    with subprocess.Popen(command, env=cold, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        result = json.loads(process.stdout.read())
-        megabytes = os.wait4(process.pid, 0)[2].ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    finished = subprocess.run(command, env=cold, check=True, capture_output=True, text=True)
+    result, megabytes = json.loads(finished.stdout), int(finished.stderr.split()[-1])
     seconds = time.perf_counter() - start
     problem, taps = pose(spec), result["largest_linear_taps"]
     best = optimum(problem.x, problem.d, problem.secondary, Shape(taps).bank, problem.split)

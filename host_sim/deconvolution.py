@@ -71,7 +71,7 @@ class Experiment:
         return Fit(taps, predicted, residual, noise, 1 - noise / max(float(self.capture.var()), 1e-300))
 
     def _centred(self, signal: Doubles) -> Doubles:
-        centred = signal - signal[self.unsettled :].mean()
+        centred: Doubles = signal - signal[self.unsettled :].mean()
         centred[: self.unsettled] = 0
         return centred
 

@@ -60,7 +60,7 @@ class Moments:
             return np.asarray(-linalg.cho_solve(factor, self.cross / scale, check_finite=False) / scale)
 
     def attenuation_db(self, coefficients: Doubles) -> float:
-        left = self.energy + 2 * self.cross @ coefficients + coefficients @ self.gram @ coefficients
+        left = self.energy + float(2 * self.cross @ coefficients + coefficients @ self.gram @ coefficients)
         return 10 * float(np.log10(self.energy / max(left, 1e-14 * self.energy))) if self.energy else 0.0
 
 

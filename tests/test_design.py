@@ -118,9 +118,10 @@ def test_report_is_self_contained_and_escapes_names(designed):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_report_draws_and_plays_in_a_browser(designed, tmp_path):
     probe = """<script>onload = () => {
-      const drawn = [...document.querySelectorAll("figure svg")].filter(one => one.getBoundingClientRect().height > 150);
+      const drawn = [...document.querySelectorAll("figure svg")].filter(one => one.clientHeight > 150);
       const playable = [...document.querySelectorAll("audio")].filter(one => one.duration > 0.5);
-      document.title = `${drawn.length} charts, ${playable.length} clips, wide ${document.body.scrollWidth > innerWidth}`;
+      const wide = document.body.scrollWidth > innerWidth;
+      document.title = `${drawn.length} charts, ${playable.length} clips, wide ${wide}`;
     }</script>"""
     (tmp_path / "page.html").write_text(designed[1].files[1].read_text(encoding="utf-8") + probe, encoding="utf-8")
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]

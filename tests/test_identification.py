@@ -126,6 +126,14 @@ def test_command_writes_a_path_that_a_spec_reads(cli, tmp_path):
     assert "one of the measurements" in cli(*arguments, tmp_path / "heard.wav", "--select", 2).err
 
 
+def test_a_capture_at_another_stated_rate_is_resampled(tmp_path):
+    played = signal.lfilter(*signal.butter(8, 0.6), WHITE)
+    soundfile.write(tmp_path / "played.wav", played, RATE, "FLOAT")
+    soundfile.write(tmp_path / "heard.wav", signal.resample_poly(heard(played), 6, 1), 6 * RATE, "FLOAT")
+    result = ancgen.identify_path(tmp_path / "played.wav", tmp_path / "heard.wav")
+    assert result.usable and result.fit_db > 35 and np.argmax(result.taps) == 17
+
+
 def test_raw_captures_of_an_stm32_rig(shared, cli):
     folder = shared / "data/paths/stm32_raw"
     outcomes = {

@@ -46,8 +46,7 @@ def identify_path(
     else:
         heard = heard / summed
     if (own_rate := heard_rate or sample_rate or rate) != rate:
-        bias = heard.mean()
-        heard = resample_blocks(iter([heard - bias]), own_rate, rate) + bias
+        heard = resample_blocks([heard], len(heard), own_rate, rate).astype(np.float64)
     result = identify(played, heard, rate, taps=taps, periodic=periodic)
     if out is not None and result.usable:
         _save(result, Path(out))

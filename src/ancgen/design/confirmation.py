@@ -15,7 +15,7 @@ from ancgen.design.trials import Trial
 from ancgen.host_sim.budget import Budget, budget
 from ancgen.host_sim.cycles import estimate_load
 
-ATTEMPTS = 5
+ATTEMPTS = 6
 SLACK = 0.02  # of the sample period: less is not worth another build
 WORTH_A_BUILD_DB = 0.1
 
@@ -39,8 +39,14 @@ def confirm(search: Search, trial: Trial, load: float) -> tuple[Trial, Budget | 
                 accepted = trial, priced
                 if not was_cramped or priced.cpu_load > load - SLACK:
                     break
-            factor = load / priced.cpu_load if priced and (priced.fits or priced.cpu_load > 1) else 0.8
-            resized = search.resized(trial, estimate * factor * (0.995 - 0.01 * attempt))
+            if priced and (priced.fits or priced.cpu_load > 1):
+                # The formula may be off by a factor or by a constant, and the more cautious reading serves both.
+                corrected = min(estimate * load / priced.cpu_load, estimate + load - priced.cpu_load)
+            else:
+                corrected = 0.8 * estimate
+            resized = search.resized(trial, corrected * (0.995 - 0.015 * attempt))
+            if not accepted:
+                resized = search.demote(trial, resized)
             if not resized or (accepted and resized.lasting_db < accepted[0].lasting_db + WORTH_A_BUILD_DB):
                 break
             trial = resized
@@ -49,6 +55,8 @@ def confirm(search: Search, trial: Trial, load: float) -> tuple[Trial, Budget | 
             f"no controller that was built stays within {load:.0%} of {trial.design.board}'s cycles and its memory; "
             "lower sample_rate, or choose a faster board."
         )
+    if accepted[0] not in search.trials:
+        search.trials.append(accepted[0])
     return accepted
 
 

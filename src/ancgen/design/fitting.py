@@ -87,7 +87,7 @@ def length_curve(problem: Problem, longest: int, ridge: float, limit: float, sum
     return in_parallel(lambda taps: fit(problem, Shape(taps), ridge, limit, sums), lengths)
 
 
-def shortest_as_good(curve: list[Filter], margin_db: float = 0.05) -> int:
+def shortest_as_good(curve: list[Filter], margin_db: float = 0.1) -> int:
     """The fewest taps that come within `margin_db` of the curve's best."""
     best = max(point.attenuation_db for point in curve)
     return next(point.shape.linear_taps for point in curve if point.attenuation_db >= best - margin_db)

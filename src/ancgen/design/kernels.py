@@ -82,7 +82,8 @@ def seeds_from(promising: list[Shape], linear_taps: int) -> list[Shape]:
     quadratic = [shape for shape in promising if shape.diagonals]
     cubic = [shape for shape in promising if shape.cubic_diagonals]
     both = [Shape(1, *square[1:3], *cube[3:]) for square, cube in zip(quadratic[:1], cubic[:1], strict=False)]
-    return [kernel.but(linear_taps=taps) for kernel in promising + both for taps in {linear_taps, max(kernel)}]
+    shortest = min(linear_taps, FEWEST_LINEAR_TAPS)
+    return [one.but(linear_taps=taps) for one in promising + both for taps in {linear_taps, max(*one, shortest)}]
 
 
 def _size_cost(shape: Shape) -> float:

@@ -164,3 +164,11 @@ class Search:
         setup = replace(trial.setup, load=load)
         shape = setup.shrunk(trial.fitted.shape.scaled(2 if load > trial.setup.load else 1))
         return self.trial((setup, shape)) if shape else None
+
+    def demote(self, trial: Trial, smaller: Trial | None) -> Trial | None:
+        """Strike off a trial that proved too large. Its smaller self goes on, unless that now loses to a rival."""
+        self.trials = [other for other in self.trials if other is not trial] + ([smaller] if smaller else [])
+        if not self.trials:
+            return None
+        top = max(map(self._merit, self.trials))
+        return smaller if smaller and self._merit(smaller) >= top - 2 * TIE_DB else self.best()

@@ -31,7 +31,7 @@ class Run:
         return min(self.meter.attenuation_db, CEILING_DB)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """`warm` starts from the fitted filter and is judged on the held-out part; `cold` is a few seconds from zero."""
 

@@ -61,15 +61,14 @@ def design_controller(
     if on_limits:
         on_limits(limits)
     stage()
-    chosen = search.run(stage)
-    trial, budget = confirm(search, chosen, load)
+    trial, budget = confirm(search, search.run(stage), load)
     stage()
     robustness = mismatches(problem, trial)
     stage()
 
     attenuation_dba, bands = listen(problem.d[problem.split :], trial.warm.e[problem.split :], loaded.sample_rate)
     design = replace(trial.design, coefficients=_refitted(problem, trial))
-    contenders = [Contender.of(trial if other is chosen else other) for other in search.trials]
+    contenders = map(Contender.of, search.trials)
     result = TunedDesign(
         name=loaded.name,
         board=design.board,
