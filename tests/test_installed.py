@@ -30,8 +30,8 @@ def source(tmp_path_factory):
     copy = tmp_path_factory.mktemp("source")
     for folder in FOLDERS.values():
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    for file in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / file, copy)
+    for file in [ROOT / "pyproject.toml", *ROOT.glob("README.md")]:
+        shutil.copy(file, copy)
     return copy
 
 
@@ -74,6 +74,6 @@ def test_demo_from_a_wheel(wheel, tmp_path):
 def test_demo_from_a_git_url(source, tmp_path):
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     run(*git, "init")
-    run(*git, "add", "pyproject.toml", "README.md", *FOLDERS.values())
+    run(*git, "add", "pyproject.toml", *source.glob("README.md"), *FOLDERS.values())
     run(*git, "commit", "--message", "Snapshot")
     demo_from(f"git+{source.as_uri()}", tmp_path)
