@@ -67,7 +67,15 @@ DOCUMENTED = {
 def described(file, usart):
     """Addresses by PERIPHERAL_REGISTER, masks by PERIPHERAL_REGISTER_FIELD, and interrupt numbers."""
     peripherals = {one.findtext("name"): one for one in ElementTree.parse(file).iter("peripheral")}
-    ours = {"ADC1": "ADC", "C_ADC": "ADC", "GPIOA": "GPIO", "Flash": "FLASH", "DBG": "", f"USART{usart}": "USART"}
+    ours = {
+        "ADC1": "ADC",
+        "C_ADC": "ADC",
+        "GPIOA": "GPIO",
+        "Flash": "FLASH",
+        "DBG": "",
+        "MPU": "",
+        f"USART{usart}": "USART",
+    }
     values = {one.findtext("name"): int(one.findtext("value")) for one in ElementTree.parse(file).iter("interrupt")}
     for name, peripheral in peripherals.items():
         base = values[f"{name} base"] = int(peripheral.findtext("baseAddress"), 0)

@@ -90,6 +90,21 @@ def test_live_codes_equal_the_models_from_cold_and_from_warm(rig, board, room):
     assert "At sample" in compare_live(other, rig.device, 0.4)[1]
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"algorithm": "nlms", "output_limit": 50.0},
+        {"algorithm": "ap-recursive", "order": 2, "quadratic_memory": 5, "diagonals": 2},
+    ],
+)
+def test_other_controllers_run_live_too(tmp_path, room, keys):
+    design = resolve(duct_spec(controller={"linear_taps": 48} | keys))
+    with HostBoard(design, tmp_path, room) as board, ancgen.connect(port=board.port) as rig:
+        assert rig.set(secondary=room.secondary, feedback=room.feedback).limit == 1
+        assert compare_live(design, rig.device, 0.3)[1] is None
+        assert board.log(40000).attenuation_db(4000) > 10
+
+
 def test_control_ramps_in_and_fades_out(quiet, board):
     quiet.off()
     assert 0 < loudness(np.trim_zeros(board.log(1).codes - DAC_SILENCE)[-8:] + DAC_SILENCE) < 0.01
@@ -261,7 +276,10 @@ def test_a_recording_that_cannot_be_whole_leaves_no_file(tmp_path, room):
 
 
 def test_a_record_is_refused_by_another_design_and_kept_for_its_own(quiet, board):
-    quiet.save()
+    quiet.set(frozen=True)
+    quiet.save(export=board.folder / "h.txt")
+    warm = resolve(duct_spec(controller={"linear_taps": 48, "coefficients": str(board.folder / "h.txt")}))
+    assert np.array_equal(warm.coefficients, quiet.coefficients()) and warm.coefficients.any()
     quiet.close()
     board.flash(resolve(duct_spec(controller={"linear_taps": 48, "order": 3})))
     with ancgen.connect(port=board.port) as rig:

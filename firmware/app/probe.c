@@ -18,7 +18,7 @@ bool probe_prepare(uint32_t period, uint32_t lead, uint32_t summed)
 {
     const uint32_t row_bytes = sizeof *probe.sums + sizeof *probe.sound;
     if (period == 0 || period > board_workspace_bytes() / row_bytes || lead > MOST_PERIODS || summed > MOST_PERIODS ||
-        period * (lead + summed) > MOST_SECONDS * SAMPLES_PER_SECOND) {
+        (lead + summed > 2u && period * (lead + summed) > MOST_SECONDS * SAMPLES_PER_SECOND)) {
         return false;
     }
     probe.sums = board_workspace();

@@ -22,6 +22,15 @@
 #define PF_CCSIDR REGISTER(0xE000ED80u)
 #define PF_CCSIDR_Associativity FIELD(3, 10)
 #define PF_CCSIDR_NumSets FIELD(13, 15)
+#define MPU_CTRL REGISTER(0xE000ED94u)
+#define MPU_CTRL_ENABLE FIELD(0, 1)
+#define MPU_CTRL_PRIVDEFENA FIELD(2, 1)
+#define MPU_RNR REGISTER(0xE000ED98u)
+#define MPU_RBAR REGISTER(0xE000ED9Cu)
+#define MPU_RASR REGISTER(0xE000EDA0u)
+#define MPU_RASR_ENABLE FIELD(0, 1)
+#define MPU_RASR_SIZE FIELD(1, 5)
+#define MPU_RASR_XN FIELD(28, 1)
 #define CORE_CSSELR REGISTER(0xE000ED84u)
 #define CORE_ICIALLU REGISTER(0xE000EF50u)
 #define CORE_DCIMVAC REGISTER(0xE000EF5Cu)
@@ -30,9 +39,22 @@
 
 #define CACHE_LINE_BYTES 32u
 
+/* The core reads ahead wherever there may be memory, and an external bus with nothing on it can hang it. */
+static inline void forbid_external_memory(void)
+{
+    const uint32_t blocks[] = {0x60000000u, 0x80000000u}; /* 512 MiB each */
+    for (uint32_t region = 0; region < 2u; region++) {
+        MPU_RNR = region;
+        MPU_RBAR = blocks[region];
+        MPU_RASR = MPU_RASR_XN | PLACE(MPU_RASR_SIZE, 28u) | MPU_RASR_ENABLE;
+    }
+    MPU_CTRL = MPU_CTRL_PRIVDEFENA | MPU_CTRL_ENABLE;
+}
+
 /* Both caches hold rubbish after reset. The DMA buffer needs no cache maintenance: it lies in tightly coupled RAM. */
 static inline void family_speed_up_core(void)
 {
+    forbid_external_memory();
     CORE_ICIALLU = 0;
     CORE_CSSELR = 0;
     barrier();

@@ -24,7 +24,7 @@ class Device:
     """Owns `link`. With a `design`, refuses a board that runs another."""
 
     def __init__(self, link: Link, design: Design | None = None) -> None:
-        self.link = link
+        self.link, self.design = link, design
         with ExitStack() as on_failure:
             on_failure.callback(link.port.close)
             self.firmware = self.hello()

@@ -11,7 +11,7 @@ from ancgen.host_sim.rig.protocol import DATA_BYTES, END, VERSION, Command, Fram
 ATTEMPTS = 4
 REPLY_SECONDS = 0.3
 
-_FAILURES = {
+_FAILURES: dict[int, str] = {
     Result.UNKNOWN_COMMAND: "its firmware does not know the request. Flash it again with this ancgen",
     Result.MALFORMED: "the request did not suit its firmware. Flash it again with this ancgen",
     Result.WRONG_MODE: "its converters have stopped. See `ancgen rig check`",
@@ -37,7 +37,7 @@ class RestartedError(AncgenError):
 
 class RefusedError(AncgenError):
     def __init__(self, command: Command, result: int) -> None:
-        reason = _FAILURES.get(Result(result), "") if result in iter(Result) else f"it answered {result:#x}"
+        reason = _FAILURES.get(result, f"it answered {result:#x}")
         super().__init__(f"The board refused {command.name}: {reason}.")
         self.result = result
 

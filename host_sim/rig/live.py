@@ -9,7 +9,6 @@ from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.firmware_files import PROBE_ROW_BYTES
 from ancgen.codegen.timing import BAUD
-from ancgen.host_sim.deconvolution import Doubles
 from ancgen.host_sim.rig.device import Device
 from ancgen.host_sim.rig.link import Link, RestartedError
 from ancgen.host_sim.rig.protocol import DATA_BYTES, SAMPLE_SCALE, Command, Fault, Mode, State
@@ -126,7 +125,7 @@ class LiveDevice(Device):
     def longest_probe(self) -> int:
         return self.firmware.workspace_bytes // PROBE_ROW_BYTES
 
-    def probe(self, sound: Doubles, periods: int, settling: int) -> Doubles:
+    def probe(self, sound: NDArray[np.float64], periods: int, settling: int) -> NDArray[np.float64]:
         """Repeat `sound`. After `settling` samples, average `periods` of both microphones: shape (2, len(sound))."""
         period, rate = len(sound), self.firmware.sample_rate
         lead = -(-(settling + rate // 32 + 1) // period)  # the board fades in first
@@ -136,4 +135,5 @@ class LiveDevice(Device):
         while self.state().mode == Mode.PROBE:
             time.sleep(POLL_SECONDS)
         self.require_mode(Mode.MUTED)
-        return np.frombuffer(self.read(8 * period), "<i4").reshape(-1, 2).T / (periods * SAMPLE_SCALE)
+        sums = np.frombuffer(self.read(8 * period), "<i4").reshape(-1, 2).T
+        return np.asarray(sums / (periods * SAMPLE_SCALE))

@@ -46,4 +46,4 @@ def _dac_codes(controller: Controller, limit: np.float32, rows: Rows) -> Rows:
         controller.set_output_limit(float(limits[n]))
         y[n] = controller.step(x[n], e[n])
     y[full:] = controller.replay(x[full:], e[full:])
-    return (np.clip(y, -limits, limits) * np.float32(DAC_SWING) + np.float32(DAC_SILENCE + 0.5)).astype(np.int16)
+    return np.asarray(np.clip(y, -limits, limits) * np.float32(DAC_SWING) + np.float32(DAC_SILENCE + 0.5), np.int16)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ancgen.bringup.sounding import DEAF_RMS, Progress, Sounding, listen, sound_paths
+from ancgen.bringup.levels import CLIPPING, DEAF_RMS, Progress, decibels
+from ancgen.bringup.sounding import Sounding, listen, sound_paths
 from ancgen.codegen.timing import converter_delay
 from ancgen.host_sim.deconvolution import Doubles
 from ancgen.host_sim.identification import Identification
@@ -12,7 +13,6 @@ from ancgen.host_sim.rig.live import FAULTS, FaultError, LiveDevice
 from ancgen.host_sim.rig.protocol import Boot, Fault, Firmware, Record
 
 SUPPLY_VOLTS = 3.3
-CLIPPING = 0.976  # as the firmware counts it
 STRONG_FEEDBACK_DB = -20.0
 _RECORDS = {
     Record.OTHER_DESIGN: "The saved calibration belongs to another design, and was ignored. Identify and save again.",
@@ -52,10 +52,6 @@ class Checkup:
     feedback_delay_ms: float | None
     noise_lead_ms: float | None  # how much sooner the reference hears the noise
     problems: list[Problem]
-
-
-def decibels(rms: float) -> float:
-    return 20 * float(np.log10(max(rms, 1e-6)))
 
 
 def check(device: LiveDevice, level: float, progress: Progress) -> Checkup:

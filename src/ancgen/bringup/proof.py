@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ancgen.bringup.flashing import flash
+from ancgen.bringup.levels import Progress
 from ancgen.bringup.rig import CANNOT_CONTROL, connect
-from ancgen.bringup.sounding import Progress
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError
@@ -143,4 +143,4 @@ def _try_live_loop(design: Design, device: LiveDevice) -> tuple[bool, str]:
     missed = state.overruns + state.late_outputs - before.overruns - before.late_outputs
     load = state.worst_cycles * firmware.sample_rate / firmware.clock
     detail = f"{len(codes)} DAC codes equal numpy's; {state.worst_cycles} cycles at worst ({load:.0%}), {missed} late"
-    return not difference and not missed and np.ptp(codes) > 0, difference or detail
+    return not difference and not missed and bool(np.ptp(codes)), difference or detail

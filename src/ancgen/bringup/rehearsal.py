@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from ancgen.bringup.checkup import Checkup
-from ancgen.bringup.rig import CANNOT_CONTROL, LONGEST_SECONDS, Paths, Reading, Rig
-from ancgen.bringup.sounding import Progress
+from ancgen.bringup.levels import Progress
+from ancgen.bringup.paths import Paths
+from ancgen.bringup.rig import CANNOT_CONTROL, LONGEST_SECONDS, Reading, Rig
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError

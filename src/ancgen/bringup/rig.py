@@ -4,22 +4,20 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import soundfile
 from numpy.typing import ArrayLike
 
-from ancgen.bringup import checkup
-from ancgen.bringup.checkup import Checkup, decibels
-from ancgen.bringup.sounding import DEFAULT_LEVEL, Progress, listen, sound_paths
+from ancgen.bringup.levels import CLIPPING, DEFAULT_LEVEL, Progress, decibels
 from ancgen.codegen.design import Design, Floats
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.files import replacing
-from ancgen.codegen.load import SpecLike, load_design
+from ancgen.codegen.load import SpecLike, load_design, write_coefficients
 from ancgen.codegen.notes import note
 from ancgen.codegen.paths import speaker_path
 from ancgen.codegen.readers import read_values
@@ -28,6 +26,10 @@ from ancgen.host_sim.rig.device import find_device
 from ancgen.host_sim.rig.link import RestartedError
 from ancgen.host_sim.rig.live import FAULTS, FaultError, LiveDevice
 from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, SAMPLE_SCALE, Fault, Item, Mode, State
+
+if TYPE_CHECKING:  # both need scipy, which `rig off` must not wait for
+    from ancgen.bringup.checkup import Checkup
+    from ancgen.bringup.paths import Paths
 
 Values = ArrayLike | os.PathLike[str]
 
@@ -60,19 +62,6 @@ class SwitchedOn:
 
 
 @dataclass(frozen=True)
-class Paths:
-    """`secondary` and `feedback` summarise each estimate."""
-
-    level: float
-    seconds: float
-    secondary: dict[str, Any]
-    feedback: dict[str, Any]
-    files: list[Path]
-    secondary_taps: Floats = field(repr=False)
-    feedback_taps: Floats = field(repr=False)
-
-
-@dataclass(frozen=True)
 class Recording:
     file: Path
     seconds: float
@@ -95,39 +84,28 @@ class Rig:
     def __init__(self, device: LiveDevice) -> None:
         self.device = device
 
-    def check(self, level: float = DEFAULT_LEVEL, progress: Progress = None) -> Checkup:
+    def check(self, level: float = DEFAULT_LEVEL, progress: Progress = None) -> "Checkup":
         """Listen, then play a test sound that peaks at `level` at most. Leaves the board muted."""
+        from ancgen.bringup.checkup import check
+
         self._mute()
-        return checkup.check(self.device, level, progress)
+        return check(self.device, level, progress)
 
     def identify(
         self, level: float = DEFAULT_LEVEL, seconds: float = 8.0, out: Path | None = None, progress: Progress = None
-    ) -> Paths:
+    ) -> "Paths":
         """Measure both paths and load them, forgetting learned coefficients. Leaves the board muted."""
+        from ancgen.bringup.paths import measure_paths, write_paths
+
         self._require_control()
         self._mute()
-        firmware, ambient = self.device.firmware, listen(self.device)
-        _heed(checkup.microphone_problems(ambient))
-        sounding = sound_paths(self.device, ambient, level, seconds, progress)
-        _heed(checkup.hearing_problems(sounding, ambient, firmware))
-        sounding.secondary.require_usable("The secondary path")
-        for name, path in (("secondary", sounding.secondary), ("feedback", sounding.feedback)):
-            for finding in path.findings:
-                if finding.code not in ("bias", "no_response") and (name == "secondary" or firmware.feedback_taps):
-                    note(f"The {name} path: {finding.message}")
-
-        secondary, feedback = (path.taps.astype(np.float32) for path in (sounding.secondary, sounding.feedback))
-        if any(finding.fatal and finding.code != "truncated" for finding in sounding.feedback.findings):
-            feedback[:] = 0  # too faint to measure, so subtracting it would only add noise
-        secondary[0] = feedback[0] = 0
-        files = [] if out is None else self._write_paths(Path(out), secondary=secondary, feedback=feedback)
-        changes = {Item.SECONDARY: self._fit_path(Item.SECONDARY, secondary)}
-        if firmware.feedback_taps:
-            changes[Item.FEEDBACK] = feedback
-        self._put(changes)
+        paths = measure_paths(self.device, level, seconds, progress)
+        if out is not None:
+            paths = write_paths(paths, Path(out), self.device.firmware.sample_rate)
+        feedback = paths.feedback_taps if self.device.firmware.feedback_taps else None
+        self.set(secondary=paths.secondary_taps, feedback=feedback)
         self.device.restore(paths_too=False)
-        summaries = sounding.secondary.summary(), sounding.feedback.summary()
-        return Paths(sounding.level, sounding.seconds, *summaries, files, secondary, feedback)
+        return paths
 
     def record(
         self, file: Path, seconds: float = 10.0, controlled: bool = False, progress: Progress = None
@@ -150,7 +128,7 @@ class Rig:
         ):
             for block in self.device.stream(rows):
                 wav.write(block)
-                clipped += int(np.count_nonzero(np.abs(block / SAMPLE_SCALE) > checkup.CLIPPING))
+                clipped += int(np.count_nonzero(np.abs(block / SAMPLE_SCALE) > CLIPPING))
                 if progress:
                     progress(wav.frames, rows)
             if controlled:
@@ -240,12 +218,19 @@ class Rig:
             if seconds is not None and not passed < seconds:
                 return
 
-    def save(self, muted: bool = False) -> Saved:
-        """Write the calibration to flash. If control is on, it will be on after every power-up, unless `muted`."""
+    def save(self, muted: bool = False, export: Path | None = None) -> Saved:
+        """Write the calibration to flash. If control is on, it will be on after every power-up, unless `muted`.
+
+        `export` also gets the coefficients, as a file for the spec's `coefficients` key.
+        """
         state = self.device.state()
         if state.fault == Fault.DIVERGED:
             raise AncgenError(f"Nothing was saved, so that a good calibration is not lost. {FaultError(state.fault)}")
         resumes = state.mode == Mode.CONTROL and not muted
+        if export is not None:
+            if self.device.design is None:
+                raise AncgenError("Nothing was saved. To export the coefficients, give the spec too.")
+            write_coefficients(Path(export), self.coefficients(), self.device.design.controller)
         self.device.store(resumes)
         return Saved(resumes)
 
@@ -315,17 +300,3 @@ class Rig:
                 f"Give [{label}] length = {len(taps)} in the spec, and flash again."
             )
         return fitted
-
-    def _write_paths(self, folder: Path, **paths: Floats) -> list[Path]:
-        files = {folder / f"{name}.wav": taps for name, taps in paths.items() if taps.any()}
-        for file, taps in files.items():
-            with replacing(file) as scratch:
-                soundfile.write(scratch, taps, self.device.firmware.sample_rate, "FLOAT", format="WAV")
-        return list(files)
-
-
-def _heed(problems: list[checkup.Problem]) -> None:
-    if fatal := [problem.message for problem in problems if problem.fatal]:
-        raise AncgenError(" ".join(fatal))
-    for problem in problems:
-        note(problem.message)

@@ -1,23 +1,19 @@
 """Measuring the speaker's paths to both microphones, no louder than that takes."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from ancgen.bringup.levels import DEAF_RMS, Progress
 from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim.deconvolution import Doubles
 from ancgen.host_sim.identification import Identification, excitation, identify
 from ancgen.host_sim.rig.live import LiveDevice
 from ancgen.host_sim.rig.protocol import SAMPLE_SCALE
 
-Progress = Callable[[float, float], None] | None
-
-DEFAULT_LEVEL = 0.3
 FIRST_LEVEL = 0.01
 BLIND_LEVEL = 0.03  # the loudest that is played while neither microphone hears anything at all
-DEAF_RMS = 0.001  # two steps of the converter
 WANTED_RMS = 0.03
 HEADROOM = 0.85
 GOOD_ENOUGH_DB = -30.0

@@ -13,7 +13,7 @@ from ancgen.cli.options import ProjectDir
 from ancgen.codegen.errors import AncgenError
 
 if TYPE_CHECKING:
-    from ancgen.bringup.rig import Rig
+    from ancgen.bringup.rig import Reading, Rig
 
 app = typer.Typer(help="Bring up and run a live board.", add_completion=False, no_args_is_help=True)
 
@@ -62,10 +62,11 @@ def record(
     json: Json = False,
 ) -> None:
     """Record both microphones, for the spec's recording section."""
-    if out is None and (out := Path("recording.wav")).exists():
-        raise AncgenError(f"{out} exists. Name another file with --out, or name that one to replace it.")
+    file = out or Path("recording.wav")
+    if out is None and file.exists():
+        raise AncgenError(f"{file} exists. Name another file with --out, or name that one to replace it.")
     with _connect(spec, port) as rig, progress("Recording") as advance:
-        result = rig.record(out, seconds, controlled, advance)
+        result = rig.record(file, seconds, controlled, advance)
     finish(result, show.recording)
 
 
@@ -126,7 +127,7 @@ def monitor(
     json: Json = False,
 ) -> None:
     """Live attenuation and status."""
-    readings = []
+    readings: list[Reading] = []
     with _connect(spec, port) as rig, suppress(KeyboardInterrupt):
         for reading in rig.monitor(0 if json and seconds is None else seconds):
             readings = [*readings, reading] if json else [reading]
@@ -141,12 +142,15 @@ def monitor(
 def save(
     spec: AnySpec = None,
     muted: Annotated[bool, typer.Option("--muted", help="Start muted, even though control is on now.")] = False,
+    export: Annotated[
+        Path | None, typer.Option("--export-coefficients", metavar="FILE", help="Also write them here. Needs SPEC.")
+    ] = None,
     port: Port = None,
     json: Json = False,
 ) -> None:
     """Write paths, coefficients and settings to flash, so that the board needs no computer."""
     with _connect(spec, port) as rig, progress("Saving"):
-        result = rig.save(muted)
+        result = rig.save(muted, export)
     finish(result, show.saved)
 
 

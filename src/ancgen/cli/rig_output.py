@@ -8,9 +8,10 @@ from ancgen.cli.frame import console, jsonable, table
 
 if TYPE_CHECKING:
     from ancgen.bringup.checkup import Checkup
+    from ancgen.bringup.paths import Paths
     from ancgen.bringup.proof import Proof
     from ancgen.bringup.rehearsal import Rehearsal
-    from ancgen.bringup.rig import Paths, Reading, Recording, Saved, SwitchedOn
+    from ancgen.bringup.rig import Reading, Recording, Saved, SwitchedOn
     from ancgen.host_sim.rig.protocol import State
 
 
