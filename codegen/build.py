@@ -42,12 +42,12 @@ def build(design: Design, out: str | Path) -> Path:
         fingerprint = _fingerprint(generate(design, project))
         elf = project / ".pio" / "build" / design.board / "firmware.elf"
         stamp = elf.with_name("ancgen.stamp")
-        if fingerprint and stamp.exists() and elf.exists() and stamp.read_text() == _stamp(fingerprint, elf):
+        if fingerprint and stamp.exists() and elf.exists() and stamp.read_text("utf-8") == _stamp(fingerprint, elf):
             return elf
         stamp.unlink(missing_ok=True)
         _run_platformio(design, project, "build")
         if fingerprint:
-            stamp.write_text(_stamp(fingerprint, elf))
+            stamp.write_text(_stamp(fingerprint, elf), "utf-8")
         return elf
 
 
@@ -69,7 +69,7 @@ def _fingerprint(generated: Generated) -> str | None:
     overridden = any(re.match("PLATFORMIO_(BUILD|SRC|LIB|INCLUDE|EXTRA)_", name) for name in os.environ)
     if compiler is None or generated.kept or added or overridden:
         return None
-    return json.dumps([compiler, os.stat(compiler).st_mtime_ns, (project / MANIFEST).read_text()])
+    return json.dumps([compiler, os.stat(compiler).st_mtime_ns, (project / MANIFEST).read_text("utf-8")])
 
 
 def _stamp(fingerprint: str, elf: Path) -> str:
@@ -101,9 +101,10 @@ def _run_platformio(design: Design, project: Path, action: str, variables: dict[
         raise DoesNotFitError(design, overflow[1], int(overflow[2]))
     log = project / ".pio" / f"{action}.log"
     log.write_text(result.stdout, encoding="utf-8")
-    lines = result.stdout.strip().splitlines()
-    first = next((n for n, line in enumerate(lines) if re.search(r"(?i)\berror\b", line)), len(lines))
-    excerpt = "\n".join(lines[max(0, min(first - 2, len(lines) - _LOG_LINES)) :][:_LOG_LINES])
+    lines = [line for line in result.stdout.splitlines() if not line.startswith("Compiling ")]
+    start = next((n + 1 for n, line in enumerate(lines) if line.startswith("Building in ")), 0)
+    first_error = next((n for n, line in enumerate(lines) if re.search(r"(?i)\berror\b", line)), len(lines))
+    excerpt = "\n".join(lines[max(start, first_error - _LOG_LINES // 2) :][:_LOG_LINES])
     remedy = "" if has_compiler else f"\nTo build without downloads: {how_to_install(ARM_GCC)}"
     raise AncgenError(f"PlatformIO could not {action} {design.name}. The whole log is in {log}.\n{excerpt}{remedy}")
 
@@ -113,7 +114,7 @@ def _prepare_system_platform(project: Path, environment: dict[str, str]) -> None
     scons = importlib.util.find_spec("SCons")
     if scons is None or scons.origin is None:
         raise AncgenError("SCons is missing from ancgen's Python. Reinstall ancgen.")
-    (project / system_platform.SCONS / "scons.pth").write_text(f"{Path(scons.origin).parents[1]}\n")
+    (project / system_platform.SCONS / "scons.pth").write_bytes(os.fsencode(Path(scons.origin).parents[1]))
     for folder in ("CORE", "PLATFORMS", "PACKAGES"):
         environment.pop(f"PLATFORMIO_{folder}_DIR", None)
     if system_platform.OVERLAY not in (project / "platformio.ini").read_text(encoding="utf-8"):

@@ -1,34 +1,63 @@
 """Cycles per sample by formula, for searches that cannot wait for a compiler. `budget` prices the real image."""
 
+import json
+from functools import cache
+from pathlib import Path
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.timing import OVERHEAD_CYCLES
 
-_WEIGHTS = {
-    "cortex-m4": {"fixed": 450, "coefficient": 12, "path_tap": 4.2, "channel": 40, "lag": 22, "solve": 1.2},
-    "cortex-m7": {"fixed": 350, "coefficient": 8.5, "path_tap": 2.8, "channel": 30, "lag": 14, "solve": 0.8},
-}
+WEIGHTS_FILE = Path(__file__).with_name("cycle_weights.json")  # written by benchmarks/fit_formula.py
+
+
+@cache
+def _weights(core: str) -> dict[str, float]:
+    return dict(json.loads(WEIGHTS_FILE.read_bytes())[core])
 
 
 def work(design: Design) -> dict[str, float]:
     """How often a sample does each kind of work."""
-    controller = design.controller
-    channels, order = controller.channel_count, controller.order
-    path_taps = max(len(design.secondary) - design.secondary_delay, 0)
+    sizes = design.controller
+    order, linear, channels = sizes.order, sizes.linear_taps, sizes.channel_count
+    nonlinear, cubic_channels = sizes.coefficient_count - linear, channels - 1 - sizes.diagonals
+    controls = sizes.task == "control"
+    predicts = controls and sizes.algorithm.startswith("ap")
+    path = max(len(design.secondary) - design.secondary_delay, 0)
     return {
-        "fixed": 1,
-        "coefficient": controller.coefficient_count * (1 if order > 1 else 0.8),
-        "path_tap": path_taps * (channels + 1) + len(design.feedback),
+        "sample": 1,
+        "safeguards": sizes.safeguards,
+        "guard": sizes.safeguards and controls,
+        "linear tap": linear,
+        "linear tap, predicted": linear * predicts,
+        "leading linear tap": min(linear, 48),
+        "nonlinear tap": nonlinear,
+        "nonlinear tap, predicted": nonlinear * predicts,
+        "nonlinear tap, high order": nonlinear * (order > 4),
+        "nonlinear kernel": bool(sizes.diagonals) + bool(cubic_channels),
         "channel": channels,
-        "lag": order * (channels + 2),
-        "solve": order**3 + 10 * order**2,
+        "path tap": path,
+        "path tap, output": path * predicts,
+        "path tap, with diagonals": path * bool(sizes.diagonals),
+        "path tap, a diagonal": path * sizes.diagonals,
+        "path tap, a cubic channel": path * cubic_channels,
+        "path, a cubic channel": bool(path) * cubic_channels,
+        "feedback": bool(len(design.feedback)),
+        "feedback tap": len(design.feedback),
+        "correlation": channels * order,
+        "cross-correlation": channels * (order - 1) * controls,
+        "recursive correlation": channels * order * (sizes.algorithm == "ap-recursive"),
+        "recursive matrix": order**2 * (sizes.algorithm == "ap-recursive"),
+        "order": order,
+        "order squared": order**2,
+        "order cubed": order**3,
     }
 
 
 def estimate_cycles(design: Design) -> int:
     """The controller's worst sample on its board's core, without the firmware around it."""
-    weights = _WEIGHTS[board(design.board).core]
-    return round(sum(weights[kind] * count for kind, count in work(design).items()))
+    weights = _weights(board(design.board).core)
+    return round(sum(weights.get(kind, 0) * count for kind, count in work(design).items()))
 
 
 def estimate_load(design: Design) -> float:

@@ -23,7 +23,7 @@ class EmulatedController(Controller):
 
     def reset(self) -> None:
         self._samples = 0
-        self._call("init")
+        self.call("init")
 
     def replay(self, x: ArrayLike, e: ArrayLike) -> Signal:
         x_bits, e_bits = (signal.view(np.uint32).tolist() for signal in self.signal_pair(x, e))
@@ -32,14 +32,14 @@ class EmulatedController(Controller):
     def _sample(self, x_bits: int, e_bits: int) -> int:
         in_halves = self._samples // _TURN % 2
         self._samples += 1
-        self._call("output" if in_halves else "step", floats=(x_bits, e_bits))
+        self.call("output" if in_halves else "step", floats=(x_bits, e_bits))
         y_bits = self.machine.float_result
         if in_halves:
-            self._call("adapt")
+            self.call("adapt")
         return y_bits
 
     def coefficients(self) -> Signal:
-        self._call("get_coefficients", _BUFFER)
+        self.call("get_coefficients", _BUFFER)
         return np.frombuffer(self.machine.read(_BUFFER, 4 * self.design.controller.coefficient_count), "<f4").copy()
 
     def set_coefficients(self, values: ArrayLike) -> None:
@@ -55,7 +55,7 @@ class EmulatedController(Controller):
         self._set("step", floats=(float_bits(step),))
 
     def set_frozen(self, frozen: bool) -> None:
-        self._call("set_frozen", int(frozen))
+        self.call("set_frozen", int(frozen))
 
     def set_output_limit(self, limit: float) -> None:
         self._set("output_limit", floats=(float_bits(limit),))
@@ -66,15 +66,15 @@ class EmulatedController(Controller):
     def size(self) -> tuple[int, int]:
         return (self._ask("memory"), self._ask("diagonals")) if self.design.controller.size_control else super().size()
 
-    def _call(self, function: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
+    def call(self, function: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
         self.machine.call(f"{self.design.name}_{function}", (_STATE, *integers), floats)
 
     def _ask(self, function: str) -> int:
-        self._call(function)
+        self.call(function)
         return self.machine.integer_result
 
     def _set(self, setting: str, *integers: int, floats: tuple[int, ...] = ()) -> None:
-        self._call(f"set_{setting}", *integers, floats=floats)
+        self.call(f"set_{setting}", *integers, floats=floats)
         if self.machine.integer_result:
             raise self.refusal(setting)
 

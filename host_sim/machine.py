@@ -1,6 +1,9 @@
 """Calls into a Cortex-M image, executed by Unicorn."""
 
 import struct
+import threading
+import time
+import weakref
 from collections.abc import Sequence
 
 import unicorn
@@ -13,6 +16,7 @@ SCRATCH, SCRATCH_BYTES = 0x6000_0000, 64 << 20
 _STACK_TOP = SCRATCH + SCRATCH_BYTES
 _RETURN = 0x7000_0000
 _PAGE = 4096
+PATIENCE_S = 20.0  # the dearest call of the largest controller takes milliseconds
 _CORES = {"cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4, "cortex-m7": arm_const.UC_CPU_ARM_CORTEX_M7}
 
 Block = tuple[int, int]  # address and size of instructions that ran in a row
@@ -40,6 +44,20 @@ class Machine:
         self._uc.ctl_set_exits([_RETURN])
         self._uc.reg_write(arm_const.UC_ARM_REG_SP, _STACK_TOP)
         self.blocks: list[Block] = []
+        self._calls, self._running, self._stopped = 0, False, False
+        threading.Thread(target=self._stop_endless_calls, args=(weakref.ref(self),), daemon=True).start()
+
+    @staticmethod
+    def _stop_endless_calls(reference: "weakref.ref[Machine]") -> None:
+        """Unicorn's own time-out starts a thread for every call, which costs more than a sample."""
+        seen = None
+        while machine := reference():
+            if machine._running and machine._calls == seen:
+                machine._stopped = True
+                machine._uc.emu_stop()
+            seen = machine._calls
+            del machine
+            time.sleep(PATIENCE_S / 2)
 
     def trace(self) -> None:
         """From now on, `blocks` holds the path of the last call."""
@@ -56,15 +74,24 @@ class Machine:
             write(arm_const.UC_ARM_REG_S0 + index, value)
         write(arm_const.UC_ARM_REG_LR, _RETURN | 1)
         self.blocks.clear()
+        self._calls += 1
+        self._running, self._stopped = True, False
         try:
             self._uc.emu_start(self.image.address_of(function) | 1, 0)
         except unicorn.UcError as error:
-            address = self._uc.reg_read(arm_const.UC_ARM_REG_PC)
-            place = " > ".join(self.image.source_functions(address)) or "no function"
-            raise AncgenError(
-                f"{function} of {self.image.path} crashed in the emulator at {address:#010x} ({place}): {error}. "
-                "The controller may touch only its own state; check your edits and compiler flags."
-            ) from error
+            raise self._failure(function, f"crashed ({error})") from error
+        finally:
+            self._running = False
+        if self._stopped and self._uc.reg_read(arm_const.UC_ARM_REG_PC) != _RETURN:
+            raise self._failure(function, "does not return")
+
+    def _failure(self, function: str, what: str) -> AncgenError:
+        address = self._uc.reg_read(arm_const.UC_ARM_REG_PC)
+        place = " > ".join(self.image.source_functions(address)) or "no function"
+        return AncgenError(
+            f"{function} of {self.image.path} {what} in the emulator, at {address:#010x} in {place}. "
+            "The controller may touch only its own state; check your edits and compiler flags."
+        )
 
     @property
     def integer_result(self) -> int:

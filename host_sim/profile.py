@@ -72,9 +72,9 @@ class Profiler(EmulatedController):
         self._history: list[int] = []
 
     def _sample(self, x_bits: int, e_bits: int) -> int:
-        self._call("output", floats=(x_bits, e_bits))
+        self.call("output", floats=(x_bits, e_bits))
         y_bits, output = self.machine.float_result, self.machine.blocks.copy()
-        self._call("adapt")
+        self.call("adapt")
         rough = self._pricer.rough(output) + self._pricer.rough(self.machine.blocks)
         if rough not in self._paths:
             self._paths[rough] = output, self.machine.blocks.copy()

@@ -95,7 +95,7 @@ class Stimulus:
             ("near silence", 1, unlimit),
         ]
         if sizes.safeguards:  # the bare equations would answer these with NaN for ever, and hide all else
-            script += [("bad input", 1, carry_on), ("speaker reversed", 12, carry_on)]
+            script += [("bad input", 1, carry_on), ("speaker reversed", 12, start)]
         x, d = self._noise(max(samples, len(script)))
         shares = np.cumsum([0, *(share for _, share, _ in script)])
         edges = np.arange(len(shares)) + shares * (len(x) - len(script)) // shares[-1]

@@ -53,7 +53,7 @@ def _operands_ready(instruction: Instruction, ready: dict[str, int]) -> int:
 
 def price(path: Sequence[Instruction], wait_states: int) -> list[int]:
     """The cycles by which each instruction delays the next issue. Flash wait states hide behind the cache."""
-    ready: dict[str, int] = defaultdict(int)
+    ready: dict[str, int] = defaultdict(lambda: -1)
     confidence: dict[int, int] = {}  # a two-bit predictor per branch, trained by earlier samples on its first turn
     costs: list[int] = []
     free = divider_free = 0  # the first cycle in which nothing has issued

@@ -1,0 +1,49 @@
+"""Refits host_sim/cycle_weights.json after a change to the kernel: python -m benchmarks.fit_formula"""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from ancgen.codegen.boards import board
+from ancgen.codegen.design import Design
+from ancgen.host_sim.cycles import WEIGHTS_FILE, work
+from scipy.optimize import nnls
+
+from benchmarks.common import BOARDS, Size, design_of, in_parallel, worst_cycles
+
+_DESIGNS = 100  # for each core
+
+
+def random_design(rng: np.random.Generator, on: str) -> Design:
+    def spread(least: int, most: int) -> int:
+        return round(np.exp(rng.uniform(np.log(least), np.log(most))))
+
+    algorithm = str(rng.choice(["nlms", "ap", "ap", "ap", "ap-recursive"]))
+    memory = spread(3, 96) if rng.random() < 0.55 else 0
+    settings: dict[str, Any] = {"algorithm": algorithm}
+    if rng.random() < 0.2:
+        settings |= {"cubic_memory": spread(4, 32), "cubic_diagonals": spread(1, 3)}
+    if rng.random() < 0.15:
+        settings |= {"safeguards": False, "step_size": 0.01}
+    if rng.random() < 0.1:
+        settings["task"] = "identify"
+    size = Size(spread(8, 1500), memory, spread(1, min(memory, 16)) if memory else 0, spread(4, 500))
+    design = design_of(size, 1 if algorithm == "nlms" else spread(2, 12), on, **settings)
+    return replace(design, feedback=0.1 * design.secondary) if rng.random() < 0.3 else design
+
+
+def fit(on: str) -> dict[str, float]:
+    """Least squares on the relative error, with no negative weights."""
+    rng = np.random.default_rng(0)
+    designs = [random_design(rng, on) for _ in range(_DESIGNS)]
+    cycles = np.array(in_parallel(worst_cycles, [(design,) for design in designs]))
+    shares = np.array([list(work(design).values()) for design in designs]) / cycles[:, None]
+    weights, _ = nnls(shares, np.ones(len(designs)))
+    print(f"{on}: the worst error is {np.abs(shares @ weights - 1).max():.0%}")
+    return dict(zip(work(designs[0]), np.round(weights, 3).tolist(), strict=True))
+
+
+if __name__ == "__main__":
+    fitted = {board(on).core: fit(on) for on in BOARDS.values()}
+    WEIGHTS_FILE.write_text(json.dumps(fitted, indent=2) + "\n", encoding="utf-8")
