@@ -35,7 +35,8 @@ class Image:
                 for s in self.elf.iter_sections()
                 if s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s["sh_size"]
             ]
-            symbols = [s for table in self.elf.iter_sections("SHT_SYMTAB") for s in table.iter_symbols()]
+            tables: Any = self.elf.iter_sections("SHT_SYMTAB")
+            symbols = [symbol for table in tables for symbol in table.iter_symbols()]
         except (OSError, ELFError) as error:
             raise AncgenError(f"Cannot read {path} ({error}). Delete it and run `ancgen build`.") from error
         self.functions = [

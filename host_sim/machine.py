@@ -5,11 +5,14 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
-import unicorn
+import unicorn as _unicorn
 from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim.image import Image
 from unicorn import arm_const
+
+unicorn: Any = _unicorn  # its type hints describe its Python 2 binding
 
 # The caller's own memory, in the range that Cortex-M leaves to external RAM. Pages cost nothing until touched.
 SCRATCH, SCRATCH_BYTES = 0x6000_0000, 64 << 20

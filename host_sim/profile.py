@@ -58,7 +58,7 @@ class Pricer:
         return self._model.correction * np.array(self._model.price(path, self._wait_states), np.float64)
 
     def total(self, blocks: Sequence[Block]) -> int:
-        return round(self.each(self.decoder.path(blocks)).sum())
+        return round(float(self.each(self.decoder.path(blocks)).sum()))
 
 
 class Profiler(EmulatedController):
