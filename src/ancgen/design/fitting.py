@@ -67,13 +67,14 @@ def fit_gently(
     """
     sums = sums or fitting_sums(problem, shape)
     best = first = fit(problem, shape, ridge, limit, sums)
-    while best.ridge > 2e-11:
+    boldest_db = fit(problem, shape, 1e-10, limit, sums).attenuation_db  # shows what lies beyond a plateau
+    while best.ridge > 2e-10:
         weaker = fit(problem, shape, best.ridge / 10, limit, sums)
-        if weaker.attenuation_db < best.attenuation_db + RIDGE_COST_DB:
+        if max(weaker.attenuation_db, boldest_db - 2 * RIDGE_COST_DB) < best.attenuation_db + RIDGE_COST_DB:
             break
         best = weaker
     top = best.attenuation_db
-    while best.ridge >= first.ridge and best.ridge < 1e5:
+    while best.ridge >= first.ridge and best.ridge < 1e4:
         stronger = fit(problem, shape, best.ridge * np.sqrt(10), limit, sums)
         if stronger.attenuation_db < top - RIDGE_COST_DB:
             break

@@ -72,7 +72,7 @@ def find_limits(problem: Problem, curve: list[Filter], by_order: dict[str, float
         frequencies,
         coherence,
     )
-    return replace(limits, verdict=_verdict(limits))
+    return replace(limits, verdict=_verdict(limits, rate))
 
 
 def _two_sided(problem: Problem, d: Doubles) -> Experiment:
@@ -121,7 +121,7 @@ def _broadband_db(problem: Problem, primary: Doubles, shape: Shape) -> float:
     return max(fit_gently(replace(problem, x=white, d=d), shape, 1e-4).attenuation_db, 0.0)
 
 
-def _verdict(limits: Limits) -> str:
+def _verdict(limits: Limits, sample_rate: int) -> str:
     margin, best = limits.causality_margin_ms, max(*limits.by_length.values(), *limits.by_order.values(), 0)
     timing = (
         f"the noise takes {limits.primary_delay_ms:.2f} ms from one microphone to the other and the anti-noise needs "
@@ -130,6 +130,11 @@ def _verdict(limits: Limits) -> str:
         else ""
     )
     remedy = "Move the reference microphone {:.2f} m or more towards the source, or cut the latency."
+    if margin is not None and margin * sample_rate / 1000 > max(limits.by_length):
+        return (
+            f"Broadband control is not possible: {timing}, which is longer than any filter that was tried. Move the "
+            "reference microphone closer, or take the recorder's delay off the primary path with a negative delay."
+        )
     if limits.coherence_limit_db < USEFUL_DB and best < USEFUL_DB:
         return (
             "Broadband control is not possible: the coherence between the microphones allows only "

@@ -44,7 +44,7 @@ class Search:
                 f"{spec.target.board} cannot run even one tap at {spec.sample_rate} Hz within {load:.0%} of its "
                 "cycles; lower sample_rate or the paths' length, or choose a faster board."
             )
-        reach = max(self._room(self.setups[-1]), min(SURVEYED_TAPS, problem.most_coefficients))
+        reach = max(*map(self._room, self.setups), min(SURVEYED_TAPS, problem.most_coefficients))
         self._sums = fitting_sums(problem, Shape(reach))
         self.largest = fit_gently(problem, Shape(self.longest), sums=self._sums)
         self.curve = length_curve(problem, reach, self.largest.ridge / 10, np.inf, self._sums)
