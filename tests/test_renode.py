@@ -85,7 +85,7 @@ def test_the_clocks_that_the_image_sets_are_the_documented_ones(bench, device, r
     assert number(run("chip SampleHertz")) == pytest.approx(8000, rel=2e-4)
     timing = sample_timing(board(bench.design.board), 8000)
     assert number(run("chip LatchSeconds")) * timing.conversion_rate == pytest.approx(device.firmware.latch, abs=0.03)
-    assert run("chip AdcRefusal", "chip DacRefusal", "chip Complaints") == ""
+    assert run("chip AdcRefusal", "chip DacRefusal", "chip TakeComplaints") == ""
     assert device.firmware.boot == 0 and device.firmware.rounds_correctly
 
 
@@ -112,6 +112,20 @@ def test_the_converter_models_refuse_each_wrong_setting(bench, device, run):
     run("sysbus WriteDoubleWord 0x40012108 0", "start")
     with pytest.raises(AncgenError, match="converters do not deliver"):
         device.capture(1)
+
+
+def test_the_chip_model_complains_of_what_silicon_would_punish(bench, device, run):
+    def complaints_after(*writes):
+        run(*(f"sysbus WriteDoubleWord {address} {value}" for address, value in writes))
+        return bench.emulated.complaints()
+
+    run("pause")
+    assert complaints_after() == ""
+    switch = (0x40023808, number(run("sysbus ReadDoubleWord 0x40023808")))
+    assert complaints_after((0x40023C00, 4), switch) == "the flash has too few wait states"
+    assert "too fast for its regulator" in complaints_after((0x40007000, 0xC000), switch)
+    erase = complaints_after((0x40023C04, 0x45670123), (0x40023C04, 0xCDEF89AB), (0x40023C10, 0x10202))
+    assert all(words in erase for words in ("watchdog would bite", "speaker live", "program was erased"))
 
 
 def test_a_slow_core_overruns_and_mutes(bench, device, run):

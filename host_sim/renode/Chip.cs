@@ -25,8 +25,13 @@ namespace Antmicro.Renode.Peripherals.Ancgen
         public uint ExternalHertz { get; set; }
         public bool PllLocks { get; set; } = true;
 
-        // What silicon would have punished, since the emulator started.
-        public string Complaints => string.Join("; ", complaints);
+        // What silicon would have punished, since the last call.
+        public string TakeComplaints()
+        {
+            var text = string.Join("; ", complaints);
+            complaints.Clear();
+            return text;
+        }
 
         // Renode does not record what caused a reset, so whoever provokes the watchdog says so here.
         public bool ResetsAreFromWatchdog { get; set; }

@@ -66,8 +66,8 @@ class EmulatedBoard:
         self.monitor.run("pause", f"sysbus LoadBinary @rubbish.bin {self.board.ram_origin}", "machine Reset", "start")
 
     def complaints(self) -> str:
-        """What the firmware has done that silicon would not have forgiven."""
-        return self.monitor.run("chip Complaints")
+        """What the firmware has done, since the last call, that silicon would not have forgiven."""
+        return self.monitor.run("chip TakeComplaints")
 
     def room_log(self) -> RoomLog:
         self.monitor.run("chip FlushLog")

@@ -56,9 +56,10 @@ class Link:
         self._sequence = (self._sequence + 1) & 0xFFFF
         request = Frame(VERSION, command, self._sequence, struct.pack(f"<{len(words)}I", *words) + data).encode()
         try:
-            for _ in range(ATTEMPTS):
+            for attempt in range(ATTEMPTS):
+                patience = REPLY_SECONDS * 2**attempt if self._has_answered else REPLY_SECONDS
                 self.port.write(request)
-                if reply := self._receive(time.monotonic() + (REPLY_SECONDS + seconds) * self.slowness):
+                if reply := self._receive(time.monotonic() + (patience + seconds) * self.slowness):
                     return self._accept(command, reply)
         except OSError as error:
             raise AncgenError(

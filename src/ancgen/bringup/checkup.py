@@ -160,7 +160,7 @@ def _placement_problems(lead: int | None, loop: int | None, feedback: int | None
         return [Problem("swapped", False, message)]
     if lead is not None and loop is not None and lead < loop:
         message = (
-            "The noise reaches the error microphone before the speaker can, so only tones will cancel. "
+            "The noise reaches the error microphone before the speaker can, so broadband noise will cancel poorly. "
             f"Move the reference microphone at least {34300 * (loop - lead + 1) / rate:.0f} cm towards the source."
         )
         return [Problem("causality", False, message)]

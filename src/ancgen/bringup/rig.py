@@ -144,6 +144,8 @@ class Rig:
             raise AncgenError(f"seconds = {seconds:g} is out of range. Give from 0 to {LONGEST_SECONDS}.")
         if not self.device.get(Item.SECONDARY).any():
             raise AncgenError("The board does not know its secondary path yet. Run `ancgen rig identify` first.")
+        if self.device.firmware.feedback_taps and not self.device.get(Item.FEEDBACK).any():
+            note("The feedback path is all zeros, so nothing is neutralised. `ancgen rig identify` measures it.")
         before = None if self.device.state().mode == Mode.CONTROL else self.reading()
         self.device.switch_on()
         for passed in self.device.stay(Mode.CONTROL, seconds):
