@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from itertools import islice, starmap
 
 import numpy as np
 import padasip
@@ -21,32 +23,33 @@ _SECONDS = 0.3  # of each timed run, about
 _LEAD_IN = 3000  # samples before the clock starts, so that the controller is adapting
 
 
-def rate_of(work: Callable[[int], object]) -> int:
-    """Samples a second, to three digits."""
+def rate_of(work: Callable[[int], object], most: int) -> int:
+    """Samples a second, to three digits, from runs of at most `most`."""
     samples = 256
-    while best_seconds(lambda: work(samples), 1) < _SECONDS / 2:  # noqa: B023
+    while 2 * samples <= most and best_seconds(partial(work, samples), 1) < _SECONDS / 2:
         samples *= 2
-    return int(float(f"{samples / best_seconds(lambda: work(samples)):.3g}"))
+    return int(float(f"{samples / best_seconds(partial(work, samples)):.3g}"))
 
 
 def _padasip(taps: int) -> int:
     """Open loop, with its input matrix made beforehand, which favours it."""
-    x = np.random.default_rng(0).standard_normal(20000 + taps)
-    rows = np.lib.stride_tricks.sliding_window_view(x, taps).copy()
+    rows = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).standard_normal(20000), taps).copy()
     peer = padasip.filters.FilterAP(taps, order=4, mu=0.1, w="zeros")
-    return rate_of(lambda samples: peer.run(rows[:samples, 1], rows[:samples]))
+    return rate_of(lambda samples: peer.run(rows[:samples, 1], rows[:samples]), len(rows))
 
 
-def _driver(controller: Controller, spec: Spec, how: str) -> Callable[[int], object]:
-    scenario = Scenario(spec)
-    air, (x, d) = scenario.air(), scenario.signals(1 << 22)
-    heard = NativeController(controller.design).run(x[: 1 << 19], d[: 1 << 19], scenario.air())
-    controller.replay(heard[0][:_LEAD_IN], heard[1][:_LEAD_IN])
+def _drive(controller: Controller, spec: Spec, how: str) -> int:
+    """`run` closes the loop. The other two go on through a loop that the generated C closed beforehand."""
+    scenario, most = Scenario(spec), 1 << (20 if how == "run" else 18)
+    air, (x, d) = scenario.air(), scenario.signals(most)
     if how == "run":
-        return lambda samples: controller.run(x[:samples], d[:samples], air)
+        controller.run(x[:_LEAD_IN], d[:_LEAD_IN], air)
+        return rate_of(lambda samples: controller.run(x[:samples], d[:samples], air), most)
+    heard = zip(*(signal.tolist() for signal in NativeController(controller.design).run(x, d, air)[:2]), strict=True)
+    controller.replay(*zip(*islice(heard, _LEAD_IN), strict=True))
     if how == "replay":
-        return lambda samples: controller.replay(heard[0][:samples], heard[1][:samples])
-    return lambda samples: list(map(controller.step, heard[0][:samples].tolist(), heard[1][:samples].tolist()))
+        return rate_of(lambda samples: controller.replay(*zip(*islice(heard, samples), strict=True)), most // 8)
+    return rate_of(lambda samples: list(starmap(controller.step, islice(heard, samples))), most // 8)
 
 
 def _interface(spec: Spec, on: str, how: str) -> int | str:
@@ -57,7 +60,7 @@ def _interface(spec: Spec, on: str, how: str) -> int | str:
             if on != "renode":
                 raise
             return "not installed"
-        return rate_of(_driver(controller, spec, how))
+        return _drive(controller, spec, how)
 
 
 def run() -> str:

@@ -78,6 +78,8 @@ def _stamp(fingerprint: str, elf: Path) -> str:
 
 
 def _run_platformio(design: Design, project: Path, action: str, variables: dict[str, str] | None = None) -> None:
+    if "$" in str(project):
+        raise AncgenError(f"PlatformIO would take the $ in {project} for a variable. Choose another folder with --out.")
     environment = os.environ | _QUIET | (variables or {}) | {"PLATFORMIO_BUILD_DIR": str(project / ".pio" / "build")}
     has_compiler = shutil.which(ARM_GCC) is not None
     if has_compiler:

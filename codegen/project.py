@@ -54,7 +54,6 @@ def project_files(design: Design) -> dict[str, str]:
     files = {Path(name).as_posix(): text for name, text in firmware_files(design).items()}
     declarations = re.sub(r"/\*.*?\*/", "", pair[f"{design.name}.h"], flags=re.DOTALL)
     context = {
-        "name": design.name,
         "board": board(design.board),
         "overlay": system_platform.OVERLAY,
         "linker_script": next(name for name in files if name.endswith(".ld")),

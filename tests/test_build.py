@@ -110,6 +110,11 @@ def test_upload_runs_the_given_command_without_a_shell(built, tmp_path):
         building.upload(design, project, [sys.executable, "-c", "raise SystemExit(3)"])
 
 
+def test_a_folder_that_platformio_would_misread_is_refused(tmp_path, cli):
+    outcome = cli("build", write_spec(tmp_path), "--out", tmp_path / "a$b")
+    assert outcome.code == 1 and "the $ in" in outcome.err
+
+
 @pytest.fixture
 def no_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")

@@ -59,6 +59,12 @@ def test_slow_flash_holds_up_straight_code_but_not_a_loop(tmp_path):
     assert sum(cortex_m4.price(loop, 5)) - sum(cortex_m4.price(loop, 0)) < 30
 
 
+@pytest.mark.parametrize(("instructions", "waits"), [(3000, 0), (5000, 7 * 5000 // 8)])
+def test_the_m7_waits_for_flash_only_when_its_cache_is_too_small(tmp_path, instructions, waits):
+    path = executed(tmp_path, f".rept {instructions}; add.w r2, r2, 1; .endr")
+    assert sum(cortex_m7.price(path, 7)) == pytest.approx(instructions + waits, abs=10)
+
+
 def test_the_stack_is_the_deepest_chain_with_the_handlers_on_top(tmp_path):
     frame = "__attribute__((noinline)) void %s(void) { volatile char room[%d]; room[0] = 1; %s; room[1] = 1; }\n"
     source = frame % ("deep", 1000, "") + frame % ("shallow", 200, "") + frame % ("pointed", 2000, "")

@@ -73,6 +73,13 @@ def test_a_port_passes_and_a_board_with_another_design_is_named(folder, tmp_path
     assert ElementTree.parse(folder / "junit.xml").find(".//failure").get("type") == "target"
 
 
+@needs_arm
+def test_a_board_that_counts_too_many_cycles_fails(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(run.SerialController, "worst_cycles", lambda _: 30000)
+    with HostBoard(ancgen.load_design(folder), tmp_path) as board:
+        assert "measured 30,000 cycles" in messages(ancgen.regress(folder, board.port), 2)["limit"]
+
+
 def test_recording_again_changes_no_byte_and_a_new_record_leaves_no_old_signals(folder, no_arm):
     def stored():
         return {path.name: path.read_bytes() for path in (folder / "regress").iterdir()}

@@ -11,6 +11,7 @@ from ancgen.host_sim.timing.decode import Instruction, Kind
 
 _MISPREDICTION = 6
 _DIVIDER = 16
+_LINE_BYTES, _CACHE_LINES = 32, 512
 # Cycles from issue until an ordinary operand can use the result.
 _LATENCY = {
     Kind.MULTIPLY: 2,
@@ -52,15 +53,20 @@ def _operands_ready(instruction: Instruction, ready: dict[str, int]) -> int:
 
 
 def price(path: Sequence[Instruction], wait_states: int) -> list[int]:
-    """The cycles by which each instruction delays the next issue. Flash wait states hide behind the cache."""
+    """The cycles that each instruction adds. Flash is waited for only if the path outgrows the cache."""
     ready: dict[str, int] = defaultdict(lambda: -1)
     confidence: dict[int, int] = {}  # a two-bit predictor per branch, trained by earlier samples on its first turn
+    lines = {instruction.address // _LINE_BYTES for instruction in path}
+    uncached = lines if len(lines) > _CACHE_LINES else set()
     costs: list[int] = []
     free = divider_free = 0  # the first cycle in which nothing has issued
     partner: Instruction | None = None  # has issued alone in the cycle before `free`
     for index, instruction in enumerate(path):
         kind, spent = instruction.kind, free
         issue = _operands_ready(instruction, ready)
+        if (line := instruction.address // _LINE_BYTES) in uncached:
+            uncached.remove(line)
+            issue = max(issue, free + wait_states)
         if kind is Kind.FLOAT_DIVIDE:
             issue = max(issue, divider_free)
         if partner and issue < free and _pairs(partner, instruction):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ancgen.codegen.timing import OVERHEAD_CYCLES
 from ancgen.host_sim.bits import first_difference
 from ancgen.host_sim.budget import Budget
 from ancgen.host_sim.controller import Signal, Status
@@ -108,8 +109,12 @@ def broken_limits(case: Case, now: Control) -> Iterator[Finding]:
         )
 
 
-def budget_limits(limits: BudgetLimits, now: Budget) -> Iterator[Finding]:
+def budget_limits(limits: BudgetLimits, now: Budget, measured: int) -> Iterator[Finding]:
+    """`measured` is the controller's worst sample by a board's own counter, or 0."""
     yield from (Finding("limit", problem) for problem in now.problems)
+    allowed = min(limits.max_cycles or now.cycles_available, now.cycles_available) - OVERHEAD_CYCLES
+    if measured > max(allowed, 0):
+        yield Finding("limit", f"The board measured {measured:,} cycles in the controller, which may take {allowed:,}.")
     for key, most, used in (
         ("cycles", limits.max_cycles, now.cycles),
         ("ram_bytes", limits.max_ram_bytes, now.ram_bytes),

@@ -16,6 +16,7 @@ from ancgen.codegen.tools import ARM_GCC, how_to_install
 from ancgen.codegen.version import VERSION
 from ancgen.host_sim.budget import budget
 from ancgen.host_sim.controller import Controller
+from ancgen.host_sim.rig.replay import SerialController
 from ancgen.host_sim.targets import check_target, open_target
 from ancgen.regression import findings, record, suite
 from ancgen.regression.bench import Bench, Control
@@ -65,6 +66,7 @@ class _Run:
         self.old = record.read_record(self.folder)
         self.new_cases: dict[str, CaseRecord] = {}
         self.new_signals: dict[str, bytes] = {}
+        self.measured_cycles = 0  # by a real board's counter
         self.new_budget = self.old.budget if self.old else None
 
     def finish(self) -> Regression:
@@ -98,6 +100,8 @@ class _Run:
         world = case.world(self.spec)
         bench = Bench(case, world, target, guide, lambda share: self.progress(index + share, len(self.suite.case)))
         now, control = bench.close_loop()
+        if isinstance(target, SerialController) and self.on != "renode":
+            self.measured_cycles = max(self.measured_cycles, target.worst_cycles())
         inputs, summary = record.describe_inputs(world), _summary(control)
         found = list(findings.broken_limits(case, control))
         if self.update:
@@ -138,7 +142,7 @@ class _Run:
         if self.on in ("numpy", "host") and shutil.which(ARM_GCC) is None:
             return CaseResult(_BUDGET, "skipped", f"It needs the firmware's compiler. {how_to_install(ARM_GCC)}")
         now = budget(self.design, self.project)
-        found = list(findings.budget_limits(self.suite.budget, now))
+        found = list(findings.budget_limits(self.suite.budget, now, self.measured_cycles))
         if self.update:
             self.new_budget = BudgetRecord(
                 board=now.board, cycles=now.cycles, ram_bytes=now.ram_bytes, stages=now.stages
@@ -149,6 +153,9 @@ class _Run:
             found.append(_UNRECORDED)
         summary = f"{now.cycles:,} estimated cycles ({now.cpu_load:.0%} load), {now.ram_bytes:,} bytes of RAM"
         figures: dict[str, float | None] = {"cycles": now.cycles, "cpu_load": now.cpu_load, "ram_bytes": now.ram_bytes}
+        if self.measured_cycles:
+            summary += f"; the board measured {self.measured_cycles:,} cycles in the controller"
+            figures["measured_cycles"] = self.measured_cycles
         return CaseResult(_BUDGET, "failed" if found else "passed", summary, found, figures)
 
 
