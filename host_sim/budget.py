@@ -14,16 +14,18 @@ from ancgen.codegen.files import write_file
 from ancgen.codegen.notes import note
 from ancgen.codegen.project import locked
 from ancgen.codegen.timing import OVERHEAD_CYCLES, sample_timing
+from ancgen.codegen.tuning import longest_channel
 from ancgen.codegen.version import VERSION
 from ancgen.host_sim.advice import what_would_fit, what_would_keep_time
+from ancgen.host_sim.bits import first_difference
 from ancgen.host_sim.cycles import estimate_cycles
 from ancgen.host_sim.image import Image
 from ancgen.host_sim.profile import MODELS, Profiler, WorstSample
 from ancgen.host_sim.stack import stack_bytes
-from ancgen.host_sim.stimulus import Stimulus
+from ancgen.host_sim.stimulus import ADAPTING, Scene, Stimulus
 
 # Enough samples for the guard to trip. A controller so large that its branches are lost in its loops gets fewer.
-_FEWEST_SAMPLES, _MOST_SAMPLES, _EMULATED_CYCLES = 400, 2400, 20_000_000
+_FEWEST_SAMPLES, _MOST_SAMPLES, _EMULATED_CYCLES = 400, 2000, 12_000_000
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,19 @@ def worst_sample(design: Design, elf: Path) -> WorstSample:
     profiler, stimulus = Profiler(design, elf), Stimulus(design, samples)
     for scene in stimulus.scenes:
         stimulus.play(scene, profiler)
+        if scene.name == ADAPTING:
+            _repeat_until_it_adapts(stimulus, scene, profiler)
     return profiler.worst()
+
+
+def _repeat_until_it_adapts(stimulus: Stimulus, scene: Scene, profiler: Profiler) -> None:
+    """A long nonlinear filter skips its solve for the first two windows, and would look cheaper than it is."""
+    before = profiler.coefficients()
+    for _ in range(4 * longest_channel(stimulus.design.controller) // len(scene.x) + 1):
+        stimulus.play(scene, profiler)
+        if first_difference(before, profiler.coefficients()):
+            stimulus.play(scene, profiler)
+            return
 
 
 def _remembered_worst_sample(design: Design, elf: Path) -> WorstSample:

@@ -51,6 +51,8 @@ def work(design: Design) -> dict[str, float]:
         "order": order,
         "order squared": order**2,
         "order cubed": order**3,
+        "order cubed, in loops": order**3 * (order > 8),
+        "correlation, in loops": channels * order * (order > 8),
     }
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Doubles = NDArray[np.float64]
 
+ADAPTING = "fixed step"  # the scene in which every design adapts, even a frozen one
 _LEVEL = 0.1
 
 
@@ -90,7 +91,7 @@ class Stimulus:
         script = [
             ("converging", 8, start),
             ("preloaded and frozen", 1, preload),
-            ("fixed step", 2, release),
+            (ADAPTING, 2, release),
             ("limiter", 2, limit),
             ("near silence", 1, unlimit),
         ]

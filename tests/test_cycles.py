@@ -94,6 +94,12 @@ def test_the_worst_sample_holds_on_a_longer_run_and_the_formula_is_near(volterra
     assert estimate_cycles(design) == pytest.approx(worst.cycles, rel=0.15)
 
 
+def test_a_long_nonlinear_filter_is_priced_while_it_adapts(tmp_path):
+    design = make_design(order=8, linear_taps=900, quadratic_memory=2, diagonals=1)
+    elf = link_for_arm(write_pair(design, tmp_path), design.board, "-O2", "-g")
+    assert worst_sample(design, elf).stages["project"] > 8 * 14 + 8**3 // 3  # its divisions and products
+
+
 def test_the_m4_model_agrees_with_an_independent_one(tmp_path, shared, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     location = importlib.util.spec_from_file_location("independent", shared / "yardstick/cycles.py")
