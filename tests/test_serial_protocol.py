@@ -221,9 +221,9 @@ def test_the_parser_and_the_commands_survive_fuzzing(tmp_path):
         for words in range(5):
             (tmp_path / f"{command}-{words}").write_bytes(seed + bytes([command, words, 1, *bytes(15)]))
     (tmp_path / "frame").write_bytes(Frame(VERSION, Command.WRITE, 1, b"\xc0" * 2064).encode() * 2)
-    options = ["-seed=1", "-runs=4000", "-max_len=9000", "-detect_leaks=0"]
+    options = ["-seed=1", "-runs=30000", "-max_len=9000", "-detect_leaks=0"]
     result = subprocess.run([program, *options, "."], cwd=tmp_path, capture_output=True, text=True, timeout=600)
-    assert result.returncode == 0 and "Done 4000 runs" in result.stderr, result.stderr[-3000:]
+    assert result.returncode == 0 and "Done 30000 runs" in result.stderr, result.stderr[-3000:]
 
 
 def test_a_power_cut_at_every_write_of_a_save_leaves_the_old_record_or_the_new():
