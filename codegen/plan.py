@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from ancgen.codegen import tuning
@@ -17,20 +18,9 @@ _TITLES = {
     "ap-recursive": "recursive affine projection of order {} (Algorithm 2)",
 }
 _LEAST_TAPS_FOR_HALVES = 48  # below this, correcting the idle half costs more than its loads
-_MOST_UNROLLED_WEIGHTS = 64
+_MOST_UNROLLED_CHANNELS = 12
+_MOST_BARE_LINKS = 5
 _FREE_REGISTERS = 30  # of 32; two hold products on their way to a sum
-
-
-class RegisterBank(NamedTuple):
-    """The FPU registers that one load primitive fills."""
-
-    name: str
-    first: int
-    size: int
-
-    @property
-    def registers(self) -> range:
-        return range(self.first, self.first + self.size)
 
 
 class Kernel(NamedTuple):
@@ -40,6 +30,7 @@ class Kernel(NamedTuple):
     lengths: tuple[int, ...]
     ring: int
     first_channel: int
+    first_weight: int
     balanced: bool
 
     @property
@@ -51,8 +42,25 @@ class Kernel(NamedTuple):
         return self.lengths[0]
 
     @property
+    def diagonals(self) -> int:
+        return self.lengths[0] - self.lengths[-1] + 1
+
+    @property
     def unrolled(self) -> bool:
-        return sum(self.lengths) <= _MOST_UNROLLED_WEIGHTS
+        return self.channels <= _MOST_UNROLLED_CHANNELS
+
+    @property
+    def long_channels(self) -> int:
+        """Those with a whole block of 8 taps. They come first."""
+        return sum(length >= 8 for length in self.lengths)
+
+    @property
+    def remainders(self) -> list[int]:
+        return sorted({length % 8 for length in self.lengths} - {0})
+
+    @property
+    def first_weights(self) -> list[int]:
+        return list(accumulate(self.lengths, initial=self.first_weight))
 
 
 class SlicedPath(NamedTuple):
@@ -77,7 +85,7 @@ class SlicedPath(NamedTuple):
 
     @property
     def chunk(self) -> int:
-        return _even_chunk(self.slice, min(8, (_FREE_REGISTERS + 1) // 2 - self.outputs))
+        return _best_chunk(self.slice, self.outputs, min(8, (_FREE_REGISTERS + 1) // 2 - self.outputs))
 
     @property
     def padded(self) -> int:
@@ -92,33 +100,30 @@ class Tiles(NamedTuple):
     acting_taps: int
 
     @property
-    def widest(self) -> int:
-        return max(self.first, self.later)
-
-    @property
     def first_chunk(self) -> int:
-        return _even_chunk(self.acting_taps, min(8, (_FREE_REGISTERS - 1) // 2 - self.first))
+        return _best_chunk(self.acting_taps, self.first + 2, min(8, (_FREE_REGISTERS - 1) // 2 - self.first))
 
     @property
     def later_chunk(self) -> int:
-        return _even_chunk(self.acting_taps, (_FREE_REGISTERS + 1) // 2 - self.later)
+        return _best_chunk(self.acting_taps, self.later, (_FREE_REGISTERS + 1) // 2 - self.later)
 
     @property
     def window(self) -> str:
         return "window" if self.first_chunk + self.first - 1 <= 12 else "wide_window"
 
 
-def _even_chunk(count: int, widest: int) -> int:
-    """The width that covers `count` in the fewest blocks, with no remainder if that costs no more blocks."""
-    blocks = max(-(-count // widest), 1)
-    return max(count // blocks, 1) if count % blocks == 0 else widest
+def _best_chunk(taps: int, outputs: int, widest: int) -> int:
+    """Taps a block: each block costs its window's overlap and its loop, and each tap of code a wait for the flash."""
+
+    def cycles(chunk: int) -> int:
+        return -(-taps // chunk) * (outputs + 9) + (chunk + taps % chunk) * outputs
+
+    return min(range(1, widest + 1), key=cycles)
 
 
 @dataclass(frozen=True)
 class Plan:
     design: Design
-
-    register_banks = (RegisterBank("block", 0, 8), RegisterBank("window", 8, 12), RegisterBank("wide_window", 8, 16))
 
     @property
     def controller(self) -> ControllerSpec:
@@ -186,12 +191,12 @@ class Plan:
         path = max([path.padded for path in self.sliced_paths] + [len(self.design.secondary)])
         ring = max(controller.linear_taps + self.order + 1, path + controller.diagonals, controller.cubic_diagonals)
         is_volterra = controller.channel_count > 1
-        return Kernel("linear", (controller.linear_taps,), ring, 0, is_volterra and self._balances)
+        return Kernel("linear", (controller.linear_taps,), ring, 0, 0, is_volterra and self._balances)
 
     @cached_property
     def quadratic(self) -> Kernel | None:
         lengths = tuple(self.controller.quadratic_memory - i for i in range(self.controller.diagonals))
-        return Kernel("quadratic", lengths, lengths[0] + self.order + 1, 1, False) if lengths else None
+        return Kernel("quadratic", lengths, lengths[0] + self.order + 1, 1, self.linear.taps, False) if lengths else None
 
     @cached_property
     def cubic(self) -> Kernel | None:
@@ -199,7 +204,11 @@ class Plan:
         if not lengths:
             return None
         ring = max([lengths[0] + self.order + 1] + [p.padded for p in self.sliced_paths if p.name == "secondary"])
-        return Kernel("cubic", lengths, ring, 1 + self.controller.diagonals, self._balances)
+        return Kernel("cubic", lengths, ring, 1 + self.controller.diagonals, self.coefficients - sum(lengths), self._balances)
+
+    @property
+    def rings(self) -> int:
+        return 1 if self.identifies else 2
 
     @property
     def _balances(self) -> bool:
@@ -280,12 +289,22 @@ class Plan:
         return tuning.longest_channel(self.controller)
 
     @property
+    def chain(self) -> bool:
+        """With about a channel for every lag, a chain of partial sums costs less than sliding ones."""
+        is_plain = not (self.cubic or self.separate_matrix or self.size_control) and self.order <= 8
+        return is_plain and 0 < self.controller.diagonals >= self.epoch - _MOST_BARE_LINKS
+
+    @property
+    def linear_joins_diagonals(self) -> bool:
+        return bool(self.quadratic and self.linear.taps in self.quadratic.lengths[1:])
+
+    @property
     def crosses(self) -> bool:
         return self.order > 1 and not self.identifies
 
     @property
     def separate_matrix(self) -> bool:
-        return self.recursive or (bool(self.step_shares) and not self.plain_lms)
+        return tuning.has_separate_matrix(self.controller)
 
     @property
     def sums(self) -> int:
@@ -300,8 +319,23 @@ class Plan:
         return self.predicts
 
     @property
+    def products(self) -> list[str]:
+        return ["with_input", "with_filtered"][: 1 + self.second_product]
+
+    @property
+    def written_out_loops(self) -> list[tuple[str, int]]:
+        """Each loop macro's most turns; 0 leaves a long one a loop."""
+        is_short = self.order <= 8
+        return [("EACH", 11), ("EACH_LAG", self.order * is_short), ("EACH_SUM", self.sums * is_short)]
+
+    @property
     def shares_window(self) -> bool:
         return self.order <= 4 and (self.predicts or self.identifies)
+
+    @property
+    def reads_input(self) -> bool:
+        """In identification, the window of g is also that of x."""
+        return not (self.identifies and self.shares_window)
 
     @property
     def half(self) -> int:
@@ -310,9 +344,8 @@ class Plan:
         return (taps - 1) // 4 * 2 if taps >= _LEAST_TAPS_FOR_HALVES else 0
 
     @property
-    def remainders(self) -> list[int]:
-        lengths = [self.linear.taps - 2 * self.half] + [n for kernel in self.kernels for n in kernel.lengths]
-        return sorted({length % 8 for length in lengths} - {0})
+    def leading_taps(self) -> int:
+        return self.linear.taps - 2 * self.half
 
     # The whole
 

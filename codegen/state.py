@@ -38,13 +38,8 @@ def members(plan: "Plan") -> list[Member]:
 
 
 def _rings(plan: "Plan", kernel: "Kernel") -> list[Member]:
-    rings = ["input"] if plan.identifies else ["input", "filtered"]
-    fields = ", ".join(f"{ring}[2 * {kernel.ring}]" for ring in rings)
-    declaration = f"struct {{ float {fields}; }} {kernel.name}[{kernel.channels}]"
-    found = [
-        count(f"{kernel.name}_at"),
-        Member(kernel.name, declaration, 2 * kernel.ring * len(rings) * kernel.channels),
-    ]
+    words = kernel.channels * plan.rings * 2 * kernel.ring
+    found = [count(f"{kernel.name}_at"), floats(kernel.name, "the rings of these channels", words)]
     if kernel.balanced:
         found.append(floats(f"{kernel.name}_balance", initial="LEAST_BALANCE" if kernel.name == "linear" else ""))
     return found
@@ -56,12 +51,14 @@ def _projection(plan: "Plan") -> list[Member]:
         floats("weights", "v", plan.coefficients),
         floats("pending", "steps on g(n-1), g(n-2), ... that v still lacks", order),
         floats("errors", "e_j(n) of eq. 19", order),
-        count("epoch_age"),
-        floats("this_epoch", "sliding sums", plan.sums),
-        floats("last_epoch", "", plan.sliding_sums),
         count("column_at"),
         floats("gram", "first columns of G'G, newest first", 2 * order, order),
     ]
+    if plan.chain:
+        found += [count("chain_side"), floats("chain", "partial sums, last and next", 2, (1 + plan.epoch) * plan.sums)]
+    else:
+        found += [count("epoch_age"), floats("this_epoch", "sliding sums", plan.sums)]
+        found += [floats("last_epoch", "", plan.sliding_sums)]
     if plan.separate_matrix:
         found.append(floats("matrix", "the same of the matrix to solve with", 2 * order, order))
     if plan.recursive and not plan.safeguards:
@@ -73,8 +70,7 @@ def _projection(plan: "Plan") -> list[Member]:
             floats("earlier_finished", "the step that the idle half still lacks"),
             floats("idle_product", "", products),
             floats("idle_correlation", "", products),
-            floats("half_this_epoch", "", 2, products),
-            floats("half_last_epoch", "", 2, products),
+            floats("half_epochs", "", 2, products, 2),
         ]
     return found
 
@@ -90,7 +86,7 @@ def _paths(plan: "Plan") -> list[Member]:
     if plan.sliced_paths:
         found.append(count("turn"))
     for path in plan.sliced_paths:
-        partial = max(path.outputs - 1, 1)
+        partial = path.outputs
         if path.name == "feedback":
             found += [
                 floats("feedback", "by lag", plan.stored_taps("feedback")),
@@ -141,8 +137,8 @@ def _pace(plan: "Plan") -> list[Member]:
 def _guard(plan: "Plan") -> list[Member]:
     found = [
         floats("output_limit", initial=f"{plan.design.name.upper()}_OUTPUT_LIMIT"),
-        *map(floats, ("ceiling", "allowed_power", "output_power", "anti_noise_power", "inverse_path_power")),
+        *map(floats, ("ceiling", "clipping", "allowed_power", "output_power", "anti_noise_power", "inverse_path_power")),
         *map(floats, ("alarm_error", "alarm_reference", "heard_error", "heard_reference")),
         *map(count, ("heard_blocks", "settling_blocks", "probation", "strikes", "helped")),
     ]
-    return found + (list(map(floats, ("sampled_error", "stable_pace", "clipping"))) if plan.measures_error else [])
+    return found + (list(map(floats, ("sampled_error", "stable_pace"))) if plan.measures_error else [])

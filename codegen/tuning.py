@@ -50,6 +50,11 @@ def step_shares(controller: ControllerSpec) -> tuple[float, ...]:
     return tuple(step / max(steps) for step in steps) if isinstance(steps, tuple) and len(set(steps)) > 1 else ()
 
 
+def has_separate_matrix(controller: ControllerSpec) -> bool:
+    """The solve does not use the matrix that says how a step changes the errors."""
+    return controller.algorithm == "ap-recursive" or (bool(step_shares(controller)) and not is_plain_lms(controller))
+
+
 def constants(controller: ControllerSpec, sample_rate: int) -> list[Constant]:
     recursive = controller.algorithm == "ap-recursive"
     found = [

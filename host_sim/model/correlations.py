@@ -1,4 +1,7 @@
-"""Inner products of the regressors, as sliding sums that restart every epoch and so cannot drift."""
+"""Inner products of the regressors, in two forms that cannot drift.
+
+Both give rows of lags j < L: GRAM is g(n) . g(n-j), CROSS is x(n) . g(n-j), and MATRIX is what the solve uses.
+"""
 
 import numpy as np
 
@@ -6,51 +9,91 @@ from ancgen.codegen import tuning
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, ordered_sum
-from ancgen.host_sim.model.history import Bank
+from ancgen.host_sim.model.history import Bank, Index
 
 GRAM, CROSS, MATRIX = range(3)
+_MOST_BARE_LINKS = 5
 
 
-class Correlations:
-    """Rows of lags j < L: GRAM is g(n) . g(n-j), CROSS is x(n) . g(n-j), and MATRIX is what the solve uses."""
+class Products:
+    """Each listed channel's contribution to the rows at one lag."""
+
+    def __init__(self, bank: Bank, order: int, channels: Index, lags: Index, signs: Signal) -> None:
+        self._bank, self._channels, self._signs = bank, channels, signs[:, None]
+        rows = channels[:, None] + [bank.filtered, 0, bank.filtered]
+        self._heads = bank.index(rows, lags[:, None])
+        self._lagged = bank.index(rows[:, :1], lags[:, None] + np.arange(order))[:, None]
+        self._weighted_for: Signal | None = None
+
+    def now(self) -> Signal:
+        bank = self._bank
+        if self._weighted_for is not bank.weight:
+            self._weighted_for = bank.weight
+            self._factors = self._signs * np.stack([bank.weight, bank.weight, bank.balance], 1)[self._channels]
+        products: Signal = (self._factors * bank.flat[self._heads])[:, :, None] * bank.flat[self._lagged]
+        return products
+
+
+class Chain:
+    """Partial sums, one link for each lag. Channels join it from the longest to the shortest."""
 
     def __init__(self, controller: ControllerSpec, bank: Bank, dtype: Dtype) -> None:
-        self._bank, self._epoch, self._age = bank, int(bank.taps.max()), 0
+        joining, longest = np.argsort(-bank.taps, kind="stable"), int(bank.taps.max())
+        self._products = Products(bank, controller.order, joining, 0 * joining, np.ones(bank.count, dtype))
+        self._last_joined = [np.sum(bank.taps >= taps) - 1 for taps in range(longest, 0, -1)]
+        self._links = np.zeros((1 + longest, 3, controller.order), dtype)
+
+    def slide(self) -> Signal:
+        self._links[1:] = self._links[:-1] + np.add.accumulate(self._products.now())[self._last_joined]
+        sums: Signal = self._links[-1]
+        return sums
+
+    def drop_overflow(self) -> None:
+        """Nothing stays in a chain."""
+
+
+class SlidingSums:
+    """A product is subtracted from the sum of the epoch that it entered in, and that sum is dropped when empty."""
+
+    def __init__(self, controller: ControllerSpec, bank: Bank, dtype: Dtype) -> None:
+        self._count, self._epoch, self._age = bank.count, int(bank.taps.max()), 0
         self._forgetting = dtype(tuning.forgetting(controller)) if controller.algorithm == "ap-recursive" else None
         self._sliding = MATRIX if self._forgetting is not None else MATRIX + 1
-        self.this_epoch = np.zeros((3, controller.order), dtype)
-        self._last_epoch = np.zeros((3, controller.order), dtype)
+        self._this_epoch, self._last_epoch = np.zeros((2, 3, controller.order), dtype)
 
         # Products enter channel by channel, and leave each kernel from its shortest channel to its longest.
         entering = np.arange(bank.count)
         leaving = np.lexsort((-entering, bank.degrees))
         self._leaving_taps = bank.taps[leaving]
-        self._channels = np.concatenate([entering, leaving])
-        edges = np.concatenate([np.zeros(bank.count, int), self._leaving_taps])[:, None]
-        rows = self._channels[:, None] + [bank.filtered, 0, bank.filtered]
-        self._heads = bank.index(rows, edges)
-        self._lagged = bank.index(rows[:, :1], edges + np.arange(controller.order))[:, None]
-        self._signs = np.repeat(np.array([1, -1], dtype), bank.count)[:, None]
-        self._weighted_for: Signal | None = None
+        channels, lags = np.concatenate([entering, leaving]), np.concatenate([0 * entering, self._leaving_taps])
+        self._products = Products(bank, controller.order, channels, lags, np.repeat(np.array([1, -1], dtype), bank.count))
 
     def slide(self) -> Signal:
-        bank, count = self._bank, self._bank.count
-        if self._weighted_for is not bank.weight:
-            self._weighted_for = bank.weight
-            self._factors = self._signs * np.stack([bank.weight, bank.weight, bank.balance], 1)[self._channels]
-        products = (self._factors * bank.flat[self._heads])[:, :, None] * bank.flat[self._lagged]
+        products = self._products.now()
+        entering, leaving = products[: self._count], products[self._count :]
         if self._forgetting is not None:
-            self.this_epoch[MATRIX] *= self._forgetting
-            products[count:, MATRIX] = -0.0
+            self._this_epoch[MATRIX] *= self._forgetting
+            leaving[:, MATRIX] = -0.0
         is_recent = self._leaving_taps <= self._age
-        leaving = products[count:]
-        sums: Signal = ordered_sum(np.concatenate([self.this_epoch[None], products[:count], leaving[is_recent]]))
-        self.this_epoch = sums.copy()
+        sums: Signal = ordered_sum(np.concatenate([self._this_epoch[None], entering, leaving[is_recent]]))
+        self._this_epoch = sums.copy()
         if self._age == self._epoch - 1:
             self._age, self._last_epoch = 0, sums
-            self.this_epoch[: self._sliding] = 0
+            self._this_epoch[: self._sliding] = 0
             return sums
         self._age += 1
         self._last_epoch = ordered_sum(np.concatenate([self._last_epoch[None], leaving[~is_recent]]))
         sums[: self._sliding] += self._last_epoch[: self._sliding]
         return sums
+
+    def drop_overflow(self) -> None:
+        """Algorithm 2's recursion would keep it for ever."""
+        if self._forgetting is not None:
+            recursion = self._this_epoch[MATRIX]
+            recursion[~np.isfinite(recursion)] = 0
+
+
+def correlations(controller: ControllerSpec, bank: Bank, dtype: Dtype) -> Chain | SlidingSums:
+    is_plain = not (controller.cubic_diagonals or tuning.has_separate_matrix(controller)) and controller.order <= 8
+    is_chained = is_plain and 0 < controller.diagonals >= bank.taps.max() - _MOST_BARE_LINKS
+    return (Chain if is_chained else SlidingSums)(controller, bank, dtype)

@@ -19,21 +19,20 @@ class SlicedFilter:
         self._first_tap, self._tail = first_tap, max(outputs + 1, first_tap)
         self._slice = -((self._tail - length) // outputs)
         self._lags = np.arange(self._slice)[:, None] - 1 - np.arange(outputs)
-        self._terms = np.zeros((signals, 1 + self._slice, outputs), dtype)
-        self._terms[:, 0, -1] = -0.0
+        self._terms = np.full((signals, 1 + self._slice, outputs), -0.0, dtype)
+        self._partial = np.zeros((signals, outputs), dtype)
         self._turn = 0
 
     def next(self, taps: Signal, histories: Signal) -> Signal:
         """For histories (signals, lags) that end at sample n, the outputs at n + 1."""
-        terms, sums = self._terms, self._terms[:, 0]
+        terms = self._terms
         if self._first_tap <= self._outputs:
-            sums[:, self._first_tap - 1 :] += histories[:, :1] * taps[self._first_tap : self._outputs + 1]
+            terms[:, 0, self._first_tap - 1 :] = histories[:, :1] * taps[self._first_tap : self._outputs + 1]
         first = self._tail + self._turn * self._slice
         terms[:, 1:] = histories[:, first + self._lags] * taps[first : first + self._slice, None]
         self._turn = (self._turn + 1) % self._outputs
-        totals: Signal = ordered_sum(terms, 1)
-        sums[:, :-1] = totals[:, 1:]
-        sums[:, -1] = -0.0
+        totals: Signal = self._partial + ordered_sum(terms, 1)
+        self._partial[:, :-1] = totals[:, 1:]
         return totals[:, 0]
 
 

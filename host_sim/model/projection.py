@@ -6,7 +6,7 @@ from ancgen.codegen import tuning
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, solve
-from ancgen.host_sim.model.correlations import CROSS, GRAM, MATRIX, Correlations
+from ancgen.host_sim.model.correlations import CROSS, GRAM, MATRIX, correlations
 from ancgen.host_sim.model.history import Bank
 from ancgen.host_sim.model.weights import Weights
 
@@ -19,10 +19,10 @@ class Projection:
         self._plain_lms = tuning.is_plain_lms(controller)
         self._recursive = controller.algorithm == "ap-recursive"
         self._guards_recursion = self._recursive and controller.safeguards
-        self._separate_matrix = self._recursive or (bool(tuning.step_shares(controller)) and not self._plain_lms)
+        self._separate_matrix = tuning.has_separate_matrix(controller)
         self._recursion_gain = dtype(1 / (1 - tuning.forgetting(controller)))
 
-        self._correlations = Correlations(controller, bank, dtype)
+        self._correlations = correlations(controller, bank, dtype)
         self._weights = Weights(bank, self._order, dtype)
         # First columns, newest first.
         self.gram = [[self._zero] * self._order] * self._order
@@ -35,8 +35,7 @@ class Projection:
         self._pending = [self._zero] * self._order
         self.errors = [self._zero] * self._order
         if self._guards_recursion:
-            recursion = self._correlations.this_epoch[MATRIX]
-            recursion[~np.isfinite(recursion)] = 0
+            self._correlations.drop_overflow()
 
     def filter(self, target: Scalar, restart: bool) -> Scalar:
         """h(n) . x(n), for the x that the bank has just taken. `target` is d^(n), e(n) or -d(n)."""

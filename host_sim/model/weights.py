@@ -6,7 +6,7 @@ from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, ordered_sum
 from ancgen.host_sim.model.history import Bank
 
-_LANES = 4
+_LANES, _BLOCK = 4, 8
 _LEAST_TAPS_FOR_HALVES = 48
 
 
@@ -36,9 +36,8 @@ class Halves:
         entering, leaving = signals[:, :2] * lagged[:2], signals[:, length:] * lagged[length : length + 2]
         entered = self._this_epoch[side] + (entering[:, 0] + entering[:, 1])
         left = self._last_epoch[side] - (leaving[:, 0] + leaving[:, 1])
-        if self._age >= length - 2:
-            left, entered = entered, np.zeros_like(entered)
-        self._this_epoch[side], self._last_epoch[side], self._idle_correlation = entered, left, entered + left
+        self._idle_correlation = entered + left
+        self._this_epoch[side], self._last_epoch[side] = (entered, left) if self._age < length - 2 else (0, entered)
 
         v = self._weights[half]
         v -= self.earlier_step * lagged[2 : length + 2]
@@ -70,10 +69,14 @@ class Weights:
         self.values = np.zeros(len(self._lag), dtype)
         self._halves = Halves(bank, order, self.values) if bank.taps[0] >= _LEAST_TAPS_FOR_HALVES else None
 
-        # Each channel starts a new row of lanes, and tap k adds to lane k % 4. Row 0 takes the halves' products.
+        # A kernel's whole blocks go first, then the rest of each channel. Tap k adds to lane k % 4, and the lanes
+        # start from the halves' products.
         leading = self._halves.leading if self._halves else bank.taps[0]
         self._plain = np.flatnonzero((self._channel > 0) | (self._lag < leading))
         channel, lag = self._channel[self._plain], self._lag[self._plain]
+        is_rest = lag >= np.where(channel > 0, bank.taps[channel], leading) // _BLOCK * _BLOCK
+        order_of_pass = np.lexsort((is_rest, bank.degrees[channel]))
+        self._plain, channel, lag = self._plain[order_of_pass], channel[order_of_pass], lag[order_of_pass]
         self._plain_channel = channel
         self._places = _LANES * np.cumsum(lag % _LANES == 0) + lag % _LANES
         self._terms = np.full((2, self._places[-1] // _LANES + 1, _LANES), -0.0, dtype)
