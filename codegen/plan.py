@@ -196,7 +196,9 @@ class Plan:
     @cached_property
     def quadratic(self) -> Kernel | None:
         lengths = tuple(self.controller.quadratic_memory - i for i in range(self.controller.diagonals))
-        return Kernel("quadratic", lengths, lengths[0] + self.order + 1, 1, self.linear.taps, False) if lengths else None
+        return (
+            Kernel("quadratic", lengths, lengths[0] + self.order + 1, 1, self.linear.taps, False) if lengths else None
+        )
 
     @cached_property
     def cubic(self) -> Kernel | None:
@@ -204,7 +206,9 @@ class Plan:
         if not lengths:
             return None
         ring = max([lengths[0] + self.order + 1] + [p.padded for p in self.sliced_paths if p.name == "secondary"])
-        return Kernel("cubic", lengths, ring, 1 + self.controller.diagonals, self.coefficients - sum(lengths), self._balances)
+        return Kernel(
+            "cubic", lengths, ring, 1 + self.controller.diagonals, self.coefficients - sum(lengths), self._balances
+        )
 
     @property
     def rings(self) -> int:
@@ -295,6 +299,11 @@ class Plan:
         return is_plain and 0 < self.controller.diagonals >= self.epoch - _MOST_BARE_LINKS
 
     @property
+    def unrolls_correlations(self) -> bool:
+        """With one product a channel, the loop would cost as much as its body."""
+        return self.sums == 1 and self.controller.diagonals <= 11
+
+    @property
     def linear_joins_diagonals(self) -> bool:
         return bool(self.quadratic and self.linear.taps in self.quadratic.lengths[1:])
 
@@ -352,26 +361,36 @@ class Plan:
     @property
     def duties(self) -> list[list[str]]:
         """The supervisor's calls for each sample of a block."""
-        error_offset = "follow_offset(state, ERROR_MIC, state->error_power)"
         balance = ["rebalance"] if self.linear.balanced else []
         if self.identifies:
-            turns = [["follow_reference"], ["follow_error"], ["follow_coupling"], ["judge_residual"], ["choose_pace"]]
-            turns += [balance, ["choose_stride"], ["weigh_error"], [error_offset], ["advance_window"]]
+            turns = [["follow_reference", "follow_loudness"], ["follow_error"], ["follow_coupling"], ["judge_residual"]]
+            turns += [["choose_pace"], balance, ["choose_stride"], ["weigh_error"], ["move_offset(state, ERROR_MIC)"]]
+            turns += [["weigh_offset(state, ERROR_MIC, state->error_power)"], ["advance_window"]]
         else:
             turns = [
-                ["collect_noise", "follow_error"] if self.measures_error else ["follow_error"],
-                ["follow_reference", "raise_ceiling"],
-                ["watch"],
-                ["follow_offset(state, REFERENCE, state->reference_power)"],
-                [error_offset],
+                ["collect_noise"],
+                ["follow_error"],
+                ["follow_reference", "note_presence"],
+                ["expect_noise"],
+                ["watch_excess"],
+                ["watch_level"],
+                ["weigh_offset(state, REFERENCE, state->reference_power)"],
+                ["weigh_offset(state, ERROR_MIC, state->noise_power)"],
+                ["move_offset(state, REFERENCE)"],
+                ["move_offset(state, ERROR_MIC)"],
                 ["advance_window", "listen"],
                 ["follow_coupling"],
-                ["conclude", "forgive"],
+                ["bound_coupling"],
+                ["weigh_evidence", "widen_coupling"],
+                ["conclude", "follow_level"],
+                ["note_clipping", "forgive"],
+                ["raise_ceiling"],
                 ["apply_ceiling"],
+                ["follow_loudness", *(["judge_mean"] if self.quadratic else [])],
                 ["judge_residual"],
                 ["choose_pace", "weigh_error"],
                 balance,
-                ["choose_stride"],
+                ["choose_stride", *([] if self.measures_error else ["sample_anti_noise"])],
             ]
         return [[call if "(" in call else f"{call}(state)" for call in turn] for turn in turns]
 

@@ -104,12 +104,16 @@ def _paths(plan: "Plan") -> list[Member]:
 def _inputs() -> list[Member]:
     return [
         count("phase", "within the block"),
-        floats("offset", "bias of each input", 2),
+        floats("offset", "what is subtracted from each input", 2),
+        floats("bias", "its mean", 2),
+        count("mean_is_sound"),
         floats("window_sum", "", 2),
         floats("reference_power"),
         floats("error_power"),
         floats("noise_power", "of the error microphone without control"),
         floats("window_power", "", 2),
+        floats("mean_square", "in the last window", 2),
+        floats("loudest_window", "", 2),
         floats("drift", "bias that is left", 2),
         floats("window_scale", initial="1.0f / (FIRST_WINDOW * BLOCK)"),
         count("window", "blocks", initial="FIRST_WINDOW"),
@@ -126,19 +130,54 @@ def _pace(plan: "Plan") -> list[Member]:
         floats("back_off", initial="1.0f"),
         floats("usual_residual", initial="1.0f"),
         *map(floats, ("reference_mean", "reference_peak", "reference_hold", "error_mean", "noise_mean", "noise_hold")),
-        *map(floats, ("slow_noise", "slow_reference", "coupling")),
+        *map(floats, ("slow_noise", "slow_reference", "coupling", "loudness", "block_error")),
         count("paused", "blocks until adaptation resumes", initial="FIRST_WINDOW"),
-        count("muted", "blocks until the output does", initial="FIRST_WINDOW + 1" if plan.limits else ""),
-        count("restart"),
+        count("muted", "blocks until the output does", initial="LISTENING_BLOCKS + 1" if plan.limits else ""),
+        *map(count, ("restart", "unsettled", "jumped")),
     ]
-    return found + ([floats("loudness"), count("rebalance_in")] if plan.linear.balanced else [])
+    return found + ([count("rebalance_in")] if plan.linear.balanced else [])
 
 
 def _guard(plan: "Plan") -> list[Member]:
     found = [
         floats("output_limit", initial=f"{plan.design.name.upper()}_OUTPUT_LIMIT"),
-        *map(floats, ("ceiling", "clipping", "allowed_power", "output_power", "anti_noise_power", "inverse_path_power")),
-        *map(floats, ("alarm_error", "alarm_reference", "heard_error", "heard_reference")),
-        *map(count, ("heard_blocks", "settling_blocks", "probation", "strikes", "helped")),
+        *map(
+            floats, ("error", "ceiling", "allowed", "loudest", "anti_noise_power", "output_per_error", "ceiling_rise")
+        ),
+        *map(
+            floats,
+            (
+                "alarm_error",
+                "alarm_reference",
+                "heard_error",
+                "heard_reference",
+                "heard_coupling",
+                "known_coupling",
+                "expected_noise",
+                "heard_peak",
+                "known_level",
+                "doubted_level",
+            ),
+        ),
+        *map(
+            count,
+            (
+                "settling_blocks",
+                "probation",
+                "strikes",
+                "helped",
+                "is_audible",
+                "is_present",
+                "trusts_noise",
+                "verdict",
+                "trial",
+                "opposed",
+                "ringing",
+            ),
+        ),
     ]
-    return found + (list(map(floats, ("sampled_error", "stable_pace"))) if plan.measures_error else [])
+    return found + (
+        list(map(floats, ("sampled_error", "stable_pace", "path_sum", "unclipped")))
+        if plan.measures_error
+        else [floats("sampled_anti_noise")]
+    )

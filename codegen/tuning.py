@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ancgen.codegen.spec import ControllerSpec
 
 # A prime, so that what is sampled once a block does not lock to a tone at a round fraction of the rate.
-BLOCK = 13
+BLOCK = 23
 PAPER_FORGETTING = 0.9
 PAPER_REGULARIZATION = 1e-3
 
@@ -68,14 +68,16 @@ def constants(controller: ControllerSpec, sample_rate: int) -> list[Constant]:
             Constant("RECURSION_GAIN", 1 / (1 - forgetting(controller)), "1 / (1 - lambda)"),
         ]
     if not controller.safeguards:
-        if recursive:
-            return [*found, Constant("REGULARIZATION", 1e-6, "of the diagonal, to keep the solve above its rounding")]
-        return [*found, Constant("REGULARIZATION", controller.regularization or PAPER_REGULARIZATION, "delta")]
+        return [
+            *found,
+            Constant("REGULARIZATION", controller.regularization or PAPER_REGULARIZATION, "delta"),
+            Constant("ROUNDING_FLOOR", 3e-6, "of the diagonal: a smaller delta would drown in float32's rounding"),
+        ]
     if controller.regularization:
         found.append(Constant("REGULARIZATION", controller.regularization, "delta"))
     clock = _Clock(sample_rate)
     found += _inputs(clock) + _pace(controller, clock)
-    return found + (_guard(clock) if controller.task == "control" else [])
+    return found + (_guard(controller, clock) if controller.task == "control" else [])
 
 
 class _Clock(NamedTuple):
@@ -90,15 +92,16 @@ class _Clock(NamedTuple):
         return math.exp(-1 / self.blocks(seconds, least))
 
     @property
-    def power_blocks(self) -> int:
-        return self.blocks(0.002, 2)
+    def power_samples(self) -> float:
+        return max(0.002 * self.sample_rate, 32.0)
 
     @property
     def power_decay(self) -> float:
-        return math.exp(-1 / (self.power_blocks * BLOCK))
+        return math.exp(-1 / self.power_samples)
 
 
 def _inputs(clock: _Clock) -> list[Constant]:
+    window = clock.blocks(0.05, 18)
     return [
         Constant("BLOCK", BLOCK, "samples; rates and durations below are per block"),
         Constant("TINY", 1e-20),
@@ -106,81 +109,113 @@ def _inputs(clock: _Clock) -> list[Constant]:
         Constant("POWER_DECAY", clock.power_decay, "per sample"),
         Constant("MEAN_PER_POWER", 1 - clock.power_decay),
         Constant("BLOCK_PER_POWER", BLOCK * (1 - clock.power_decay)),
-        Constant("FIRST_WINDOW", 3),
-        Constant("OFFSET_WINDOW", clock.blocks(0.05, 32), "50 ms"),
-        Constant("OFFSET_JUMP", 0.3, "the share of a window's power at which its mean is removed at once"),
-        Constant("OFFSET_CHANCE", 12.0, "and what noise may add to that share, times the samples"),
+        Constant("FIRST_WINDOW", 2),
+        Constant("OFFSET_WINDOW", window, "50 ms"),
+        Constant("OFFSET_JUMP", 0.8, "the share of a window's power at which its mean is removed at once"),
+        Constant("OFFSET_SURPRISE", 2.0),
+        Constant("OFFSET_MEMORY", 0.9, "per window"),
         Constant("OFFSET_SMOOTHING", 0.25, "per window"),
-        Constant("OFFSET_CREEP", 0.005, "per window"),
-        Constant("OFFSET_HASTE", 20.0),
+        Constant("DRIFT_MEMORY", 0.75**2, "of its square"),
+        Constant("OFFSET_CREEP", 0.002 / window),
+        Constant("OFFSET_HASTE", 2500 / window, "times the square of the bias's share of the power"),
+        Constant("OFFSET_RUSH", 2 / window, "at most"),
+        Constant("UNBIASED", 0.002 * (1 - clock.power_decay), "of the reference's loudness"),
+        Constant("MODEST", 0.4, "of the noise's mean square"),
     ]
 
 
 def _pace(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
     first_pace = 0.5
-    pace_decay = min(BLOCK / (3 * controller.coefficient_count * first_pace), 0.2)
+    pace_decay = min(BLOCK / (8 * controller.coefficient_count * first_pace), 0.2)
     longest = longest_channel(controller)
     recursive = controller.algorithm == "ap-recursive"
-    mean_rate = 1 - clock.decay(0.025, 16)
+    mean_rate = 1 - clock.decay(0.025, 12)
     peak_decay = clock.decay(0.4, 128)
     return [
         Constant("MEAN_RATE", mean_rate, "25 ms"),
         Constant("SLOW_RATE", 1 - clock.decay(0.5, 128), "0.5 s"),
-        Constant("HOLD_DECAY", clock.decay(0.05, 16), "50 ms"),
+        Constant("HOLD_DECAY", clock.decay(0.05, 12), "50 ms"),
         Constant("PEAK_BLOCK_DECAY", peak_decay, "0.4 s"),
         Constant("PEAK_DECAY", peak_decay ** (1 / BLOCK), "the same per sample"),
         Constant("ACTIVE", 0.03, "of its peak power, for the reference to count as present"),
         Constant("FIRST_PACE", first_pace),
         Constant("WARM_PACE", 0.01, "after coefficients were loaded"),
-        Constant("WARM_RESIDUAL", 0.3),
         Constant("LAST_PACE", 0.004),
-        Constant("PACE_DECAY", pace_decay, "halves the first pace in 3 samples a coefficient"),
+        Constant("PACE_DECAY", pace_decay, "halves the first pace in 8 samples a coefficient"),
         Constant("PACE_TO_STEP", 1 / longest if recursive else 1.0),
         Constant(
             "MATRIX_SPAN", 1 / ((1 - forgetting(controller)) * longest), "the recursion's memory over the filter's"
         ),
         Constant("JUMP", 3.0, "of the residual, to re-arm the step"),
+        Constant("JUMP_BLOCKS", clock.blocks(0.025, 12), "25 ms"),
         Constant("USUAL_RISE", mean_rate / 4),
         Constant("USUAL_FALL", 6 * pace_decay, "times the pace"),
         Constant("LEAST_REGULARIZATION", 1e-4 if controller.regularization else 1e-3),
-        Constant("ERROR_REGULARIZATION", 0.3),
-        Constant("LOUDNESS_DECAY", clock.decay(2.0, 256), "2 s"),
-        Constant("BALANCE_PER_POWER", 1 - clock.power_decay),
+        Constant("ERROR_REGULARIZATION", 0.5),
+        Constant("LOUDNESS_DECAY", clock.decay(4.0, 512), "4 s"),
+        Constant("BALANCE_PER_POWER", 4 * (1 - clock.power_decay)),
         Constant("CUBIC_BALANCE", 0.3),
         Constant("LEAST_BALANCE", 1e-12),
         Constant("BALANCE_BAND", 2.5),
+        Constant("SURGE", 10.0, "times the balance"),
+        Constant("LEARNED", 0.7, "of the noise's power, or less, is left once something is"),
         Constant("FLUSH_BLOCKS", (controller.order + 1) // BLOCK + 1, "until no step is pending"),
         Constant("REFILL_BLOCKS", (2 * longest + controller.order) // BLOCK + 1, "two epochs"),
     ]
 
 
-def _guard(clock: _Clock) -> list[Constant]:
+def _guard(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
+    back_off = 0.15 if controller.algorithm.startswith("ap") else 0.4  # the others start slower
     block_decay = clock.power_decay**BLOCK
     return [
         Constant("POWER_BLOCK_DECAY", block_decay),
         Constant("POWER_BLOCK_GAIN", (1 - block_decay) / (1 - clock.power_decay)),
-        Constant("HEADROOM", 25.0, "of the ceiling over the output's power"),
-        Constant("ALLOWED_RISE", 0.08),
-        Constant("ALLOWED_DECAY", clock.decay(1.0, 128), "1 s"),
-        Constant("SEED", 1e-4, "of the reference's power is always allowed"),
+        Constant("POWER_PER_MEAN", 1 / (1 - clock.power_decay)),
+        Constant("ANTI_NOISE_DECAY", clock.decay(0.01, 8)),
+        Constant("ANTI_NOISE_REACH", 8.0),
+        Constant("HEADROOM", 2.0, "of the ceiling over the output's peak"),
+        Constant("CEILING_RISE", 0.8 * BLOCK, "about doubles the ceiling while the guard reacts"),
+        Constant("REACTION", clock.power_samples, "samples, besides the path's delay"),
+        Constant("ALLOWED_DECAY", clock.decay(2.0, 256), "2 s"),
+        Constant("ERROR_HEADROOM", 2 * (1 - clock.power_decay)),
+        Constant("SEED", 1e-6 * (1 - clock.power_decay), "of the reference's power is always allowed"),
+        Constant("LISTENING_WEIGHT", 0.03),
         Constant("SUDDEN_EXCESS", 4.0, "of the error's power over the noise's, to raise an alarm"),
         Constant("LASTING_EXCESS", 2.0, "the same for its mean"),
-        Constant("AUDIBLE", 0.02, "of the error's power must be anti-noise for it to be a suspect"),
+        Constant("AUDIBLE_IN_LULL", 0.01),
+        Constant("HOWL", 3.0, "times the power that the noise is known to reach"),
+        Constant("BURST", 10.0, "the same while control seems to work"),
+        Constant("LEVEL_RISE", 1 / clock.decay(0.05, 12), "50 ms, once it has for a while"),
+        Constant("UNFEIGNED", 0.1, "of the noise's power"),
+        Constant("OPPOSED_BLOCKS", 6),
+        Constant("UNPROVEN", 2e-3),
+        Constant("MEAN_PER_PEAK", 0.3),
+        Constant("LEVEL_DECAY", clock.decay(10.0, 1024), "10 s"),
+        Constant("HEARING_BLOCKS", clock.blocks(0.3, 24), "0.3 s"),
+        Constant("AUDIBLE", 1e-4, "of the error's power must be anti-noise for it to be a suspect"),
         Constant("CONFIRMED", 1.5, "times quieter when muted"),
+        Constant("LULL", 1e-3, "of the reference's loudness"),
+        Constant("CONFIRMED_IN_LULL", 10.0),
+        Constant("DOZING_BLOCKS", clock.blocks(1.0, 128), "1 s, unless the noise returns"),
         Constant("SETTLED", 0.95, "of the path's energy has arrived before the guard listens"),
-        Constant("DECAY_BLOCKS", 4 * clock.power_blocks),
-        Constant("LISTENING_BLOCKS", clock.blocks(0.015, 8), "15 ms"),
-        Constant("PROBATION_BLOCKS", clock.blocks(0.1, 32), "0.1 s"),
+        Constant("DECAY_BLOCKS", math.ceil(4 * clock.power_samples / BLOCK)),
+        Constant("LISTENING_BLOCKS", clock.blocks(0.015, 6), "15 ms"),
+        Constant("PROBATION_BLOCKS", clock.blocks(0.1, 24), "0.1 s"),
         Constant("SHORT_WAIT_BLOCKS", clock.blocks(0.05, 8), "50 ms"),
         Constant("LONG_WAIT_BLOCKS", clock.blocks(20.0, 1024), "20 s"),
         Constant("STRIKES", 3),
-        Constant("BACK_OFF", 0.4),
-        Constant("LEAST_BACK_OFF", 0.06),
+        Constant("CREDIT", 1, "more strikes for a controller that has worked"),
+        Constant("MOST_STRIKES", 7, "each past STRIKES doubles the wait"),
+        Constant("UNSETTLED_BLOCKS", 4 * clock.blocks(0.025, 12)),
+        Constant("BACK_OFF", back_off),
+        Constant("LEAST_BACK_OFF", back_off**2),
         Constant("RECOVERY", 1 / clock.decay(5.0, 1024), "5 s"),
         Constant("HELPING", 0.5, "of the noise's power"),
         Constant("FORGIVING_BLOCKS", clock.blocks(0.2, 32), "0.2 s"),
+        Constant("REVERSED", 0.25, "of d^'s power is the least error that a reversed speaker shows"),
+        Constant("TRIAL_BLOCKS", clock.blocks(2.0, 128), "2 s"),
         Constant("COUPLING_SLACK", 1.3),
         Constant("STABLE_PACE", 1.0, "over the path's delay"),
-        Constant("CLIPPING_DECAY", 0.9),
-        Constant("CLIPPING_BRAKE", 0.06),
+        Constant("CLIPPED_DECAY", 0.5),
+        Constant("UNCLIPPED_RATE", 0.25),
     ]

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ancgen.codegen import tuning
 from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Controller, Signal, Status
-from ancgen.host_sim.model.arithmetic import Dtype, Scalar, all_within
+from ancgen.host_sim.model.arithmetic import Dtype, Scalar, all_within, larger
 from ancgen.host_sim.model.echo import EchoSupervisor
 from ancgen.host_sim.model.guard import Guard
 from ancgen.host_sim.model.history import Bank
@@ -71,9 +71,9 @@ class ModelController(Controller):
             delta = settings.regularize(self._engine.energy())
         elif self._prior is not None:
             self._prior *= k.FORGETTING  # what is left of P(-1) = I
-            delta = self._prior + (k.REGULARIZATION * self._engine.matrix[0][0] + k.TINIEST)
+            delta = self._prior + (k.ROUNDING_FLOOR * self._engine.matrix[0][0] + k.TINIEST)
         else:
-            delta = k.REGULARIZATION
+            delta = larger(k.REGULARIZATION, k.ROUNDING_FLOOR * self._engine.energy())
         self._engine.project(settings.step, delta)
         if self._paths:
             self._paths.advance(y)

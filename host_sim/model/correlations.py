@@ -66,7 +66,9 @@ class SlidingSums:
         leaving = np.lexsort((-entering, bank.degrees))
         self._leaving_taps = bank.taps[leaving]
         channels, lags = np.concatenate([entering, leaving]), np.concatenate([0 * entering, self._leaving_taps])
-        self._products = Products(bank, controller.order, channels, lags, np.repeat(np.array([1, -1], dtype), bank.count))
+        self._products = Products(
+            bank, controller.order, channels, lags, np.repeat(np.array([1, -1], dtype), bank.count)
+        )
 
     def slide(self) -> Signal:
         products = self._products.now()

@@ -10,7 +10,7 @@ class EchoSupervisor(Supervisor):
     def __init__(self, design: Design, bank: Bank, dtype: Dtype) -> None:
         super().__init__(design, bank, dtype)
         self.duties = [
-            [self.follow_reference],
+            [self.follow_reference, self.follow_loudness],
             [self.follow_error],
             [self.follow_coupling],
             [self.judge_residual],
@@ -18,7 +18,8 @@ class EchoSupervisor(Supervisor):
             [self.rebalance],
             [self.choose_stride],
             [self.weigh_error],
-            [self.follow_error_offset],
+            [lambda: self.move_offset(ERROR_MIC)],
+            [lambda: self.weigh_offset(ERROR_MIC, self.error_power)],
             [self.advance_window],
         ]
 

@@ -9,32 +9,47 @@ from ancgen.host_sim.model.history import Bank
 from ancgen.host_sim.model.paths import Paths
 from ancgen.host_sim.model.supervisor import ERROR_MIC, REFERENCE, Supervisor
 
+INNOCENT, GUILTY, HISSING = range(3)
+
 
 class Guard(Supervisor):
     def __init__(self, design: Design, bank: Bank, paths: Paths, dtype: Dtype) -> None:
         super().__init__(design, bank, dtype)
         zero = self.zero
         self._paths, self._measures_error = paths, not design.controller.algorithm.startswith("ap")
-        self._output_limit = dtype(design.controller.output_limit)
-        self._ceiling = self._allowed_power = self._output_power = self._anti_noise_power = zero
-        self._alarm_error = self._alarm_reference = self._heard_error = self._heard_reference = zero
-        self._heard_blocks = self._probation = self._strikes = self._helped = 0
-        self._error = self._sampled_error = self._clipping = zero
-        self.muted = self.k.FIRST_WINDOW + 1
+        self._designed_limit = self._output_limit = dtype(design.controller.output_limit)
+        self._ceiling = self._allowed = self._loudest = self._unclipped = zero
+        self._error = self._sampled_error = self._sampled_anti_noise = self._anti_noise_power = zero
+        self._heard_coupling = self._known_coupling = self._expected_noise = zero
+        self._known_level = self._doubted_level = self._alarm_error = self._alarm_reference = zero
+        self._heard_error = self._heard_reference = self._heard_peak = zero
+        self._probation = self._strikes = self._helped = self._opposed = self._ringing = self._trial = 0
+        self._is_audible = self._is_present = self._trusts_noise = False
+        self._verdict, self.muted = INNOCENT, self.k.LISTENING_BLOCKS + 1
         self.duties = [
-            [self.collect_noise, self.follow_error] if self._measures_error else [self.follow_error],
-            [self.follow_reference, self.raise_ceiling],
-            [self.watch],
-            [lambda: self.follow_offset(REFERENCE, self.reference_power)],
-            [self.follow_error_offset],
+            [self.collect_noise],
+            [self.follow_error],
+            [self.follow_reference, self.note_presence],
+            [self.expect_noise],
+            [self.watch_excess],
+            [self.watch_level],
+            [lambda: self.weigh_offset(REFERENCE, self.reference_power)],
+            [lambda: self.weigh_offset(ERROR_MIC, self.noise_power)],
+            [lambda: self.move_offset(REFERENCE)],
+            [lambda: self.move_offset(ERROR_MIC)],
             [self.advance_window, self.listen],
             [self.follow_coupling],
-            [self.conclude, self.forgive],
+            [self.bound_coupling],
+            [self.weigh_evidence, self.widen_coupling],
+            [self.conclude, self.follow_level],
+            [self.note_clipping, self.forgive],
+            [self.raise_ceiling],
             [self.apply_ceiling],
+            [self.follow_loudness, self.judge_mean] if design.controller.diagonals else [self.follow_loudness],
             [self.judge_residual],
             [self.choose_pace, self.weigh_error],
             [self.rebalance],
-            [self.choose_stride],
+            [self.choose_stride, self.sample_anti_noise],
         ]
 
     def supervise(self) -> None:
@@ -45,138 +60,225 @@ class Guard(Supervisor):
 
     def admit_inputs(self, x: Scalar, e: Scalar) -> tuple[Scalar, Scalar]:
         """The reference, and what the engine adapts towards."""
-        x, e = self.admit(x, self.offset[REFERENCE]), self.admit(e, self.offset[ERROR_MIC])
+        x, self._error = self.admit(x, self.offset[REFERENCE]), self.admit(e, self.offset[ERROR_MIC])
         self.window_sum[REFERENCE] += x
-        self.window_sum[ERROR_MIC] += e
         self.reference_power = self.with_power(self.reference_power, x)
-        self.error_power = self.with_power(self.error_power, e)
+        self.error_power = self.with_power(self.error_power, self._error)
         if self._measures_error:
-            self._error = self.zero if self.restart else e
-            return x, e
-        noise = e - self._paths.anti_noise
+            return x, self._error
+        noise = self._error - self._paths.anti_noise
+        self.window_sum[ERROR_MIC] += noise
         self.noise_power = self.with_power(self.noise_power, noise)
-        self._anti_noise_power = self.with_power(self._anti_noise_power, self._paths.anti_noise)
         return x, noise
 
+    def wanted_step(self) -> Scalar:
+        step = super().wanted_step()
+        return step * (self._unclipped * self._unclipped) if self._measures_error else step
+
+    def present_noise(self) -> Scalar:
+        if not self._measures_error:
+            return self.noise_power
+        return larger(self.noise_power, self.error_power - self.k.ANTI_NOISE_REACH * self._anti_noise_power)
+
+    # The limiter
+
     def limit(self, y: Scalar) -> Scalar:
-        if not abs(y) <= self._ceiling:
-            if self._ceiling >= self._output_limit and self._ceiling > 0:
-                self.status |= Status.CLIPPED
-            self._clipping += self.one
-            if np.isfinite(y):
-                y = self._ceiling if y > 0 else -self._ceiling
-            else:
-                self.start_over()
-                y = self.zero
-        self._output_power = self.with_power(self._output_power, y)
+        magnitude = abs(y)
+        self._loudest = larger(self._loudest, magnitude)
+        if not magnitude <= self._ceiling:
+            y = np.copysign(self._ceiling, y) if np.isfinite(y) else self.zero
+        if self._measures_error:
+            self.window_sum[ERROR_MIC] += self._error - self._path_sum * y
         return y
 
     def set_output_limit(self, limit: Scalar) -> None:
         self._output_limit, self._ceiling = limit, smaller(self._ceiling, limit)
 
-    def wanted_step(self) -> Scalar:
-        step = super().wanted_step()
-        if not self._measures_error:
-            return step
-        if not self.fixed_step > 0:
-            step = smaller(step, self._stable_pace)
-        self._clipping *= self.k.CLIPPING_DECAY
-        return step * larger(self.one - self.k.CLIPPING_BRAKE * self._clipping, self.zero)
-
-    def collect_noise(self) -> None:
-        k, anti_noise = self.k, self._paths.anti_noise
-        noise = self._sampled_error - anti_noise
-        self.noise_power = self.noise_power * k.POWER_BLOCK_DECAY + k.POWER_BLOCK_GAIN * (noise * noise)
-        self._anti_noise_power *= k.POWER_BLOCK_DECAY
-        self._anti_noise_power += k.POWER_BLOCK_GAIN * (anti_noise * anti_noise)
-        self._paths.anti_noise, self._sampled_error = self.zero, self._error
-
-    def mute(self, blocks: int) -> None:
-        self.muted, self._ceiling = blocks + self.k.LISTENING_BLOCKS, self.zero
+    def note_clipping(self) -> None:
+        k = self.k
+        if not np.isfinite(self._loudest):
+            self.start_over()
+        if self._loudest > self._ceiling:
+            self.unsettled, self._unclipped = k.UNSETTLED_BLOCKS, self._unclipped * k.CLIPPED_DECAY
+            if self._ceiling >= self._designed_limit:
+                self.status |= Status.CLIPPED
+        else:
+            self._unclipped += k.UNCLIPPED_RATE * (self.one - self._unclipped)
 
     def raise_ceiling(self) -> None:
         k = self.k
-        wanted = larger(k.HEADROOM * self._output_power, self.error_power * self._inverse_path_power)
-        allowed = self._allowed_power * k.ALLOWED_DECAY
-        self._allowed_power = allowed + k.ALLOWED_RISE * (wanted - allowed) if wanted > allowed else allowed
+        wanted = smaller(k.HEADROOM * self._loudest, self._ceiling * self._ceiling_rise)
+        surges = self._strikes >= 0 and self.reference_power > k.SURGE * self.loudness
+        self._allowed = self.zero if surges else larger(wanted, self._allowed * k.ALLOWED_DECAY)
+        self._loudest = self.zero
 
     def apply_ceiling(self) -> None:
-        ceiling = np.sqrt((self._allowed_power + self.k.SEED * self.reference_power) * self.k.MEAN_PER_POWER)
-        self._ceiling = self.zero if self.muted > 0 or self.offset_jumped else smaller(ceiling, self._output_limit)
+        trust = self.one if self._strikes < 0 else self.k.UNPROVEN
+        least = np.sqrt(self.error_power * self._output_per_error * trust + self.k.SEED * self.reference_power)
+        ceiling = smaller(larger(self._allowed, least), self._output_limit)
+        self._ceiling = self.zero if self.muted or self.offset_jumped else ceiling
 
-    def watch(self) -> None:
+    # What the error would be without control
+
+    def sample_anti_noise(self) -> None:
+        self._sampled_anti_noise = self._paths.anti_noise
+
+    def collect_noise(self) -> None:
+        k, anti_noise = self.k, self._sampled_anti_noise
+        error = self._error
+        if self._measures_error:
+            anti_noise, error = self._paths.anti_noise, self._sampled_error
+            noise = error - anti_noise
+            self.noise_power = self.noise_power * k.POWER_BLOCK_DECAY + k.POWER_BLOCK_GAIN * (noise * noise)
+            self._paths.anti_noise, self._sampled_error = self.zero, self._error
+        self._opposed = min(self._opposed + 1, k.OPPOSED_BLOCKS) if error * anti_noise < 0 else 0
+        held = self._anti_noise_power * k.ANTI_NOISE_DECAY
+        self._anti_noise_power = larger(held, anti_noise * anti_noise * k.POWER_PER_MEAN)
+
+    def note_presence(self) -> None:
         k = self.k
-        peak = smaller(self.coupling * self.reference_hold, self.noise_hold)
-        mean = smaller(self.coupling * self.reference_mean, self.noise_mean)
-        excess = larger(self.error_power - k.SUDDEN_EXCESS * peak, self.error_mean - k.LASTING_EXCESS * mean)
-        if excess > 0 and self.muted == 0 and self._anti_noise_power > k.AUDIBLE * self.error_power:
-            self._alarm_error = larger(self.error_mean, 0.5 * self.error_power)
-            self.mute(self._settling_blocks)
+        self._is_present = self.reference_power > k.LULL * self.loudness
+        share = k.AUDIBLE if self._is_present else k.AUDIBLE_IN_LULL
+        self._is_audible = self._anti_noise_power > share * (self.error_power + self.error_mean)
 
-    def convict(self) -> None:
-        k = self.k
-        self.status |= Status.DIVERGED
-        if not self.status & Status.FROZEN:
-            self.start_over()
-        self.back_off = larger(self.back_off * k.BACK_OFF, k.LEAST_BACK_OFF)
-        self._strikes = min(self._strikes + 1, k.STRIKES)
-        if self._strikes == k.STRIKES:
-            self.status |= Status.PATH_MISMATCH
-        self.mute(k.LONG_WAIT_BLOCKS if self._strikes == k.STRIKES else k.SHORT_WAIT_BLOCKS)
-
-    def conclude(self) -> None:
-        if self.muted != 1:
-            return
-        self.muted = 0
-        if self._alarm_error * self.reference_mean > self.k.CONFIRMED * self.error_mean * self._alarm_reference:
-            self._allowed_power = self.zero
-            self.rearm(self.k.FIRST_PACE)
-            if self._probation > 0:
-                self.convict()
-            self._probation = self.k.PROBATION_BLOCKS
-        self._alarm_error = self.zero
-
-    def listen(self) -> None:
-        if self.muted == 0:
-            self._alarm_reference = larger(self.reference_mean, 0.5 * self.reference_power)
-            self._probation = max(self._probation - 1, 0)
-            return
-        self.muted -= 1
-        if self.muted <= self.k.LISTENING_BLOCKS:
-            self._heard_error += self.error_power
-            self._heard_reference += self.reference_power
-            self._heard_blocks += 1
+    def expect_noise(self) -> None:
+        self._known_coupling = smaller(self._heard_coupling, self.k.COUPLING_SLACK * self.coupling)
+        self._expected_noise = smaller(self._known_coupling * self.reference_mean, self.noise_mean)
 
     def follow_coupling(self) -> None:
         k = self.k
         if self.muted == 1:
-            scale = self.one / self._heard_blocks
-            self.slow_noise = self.noise_mean = self.error_mean = self._heard_error * scale
-            self.slow_reference = self.reference_mean = self._heard_reference * scale
-            self.coupling = self._heard_error / (self._heard_reference + k.TINY)
-            self._heard_error, self._heard_reference, self._heard_blocks = self.zero, self.zero, 0
+            self.noise_mean = self.error_mean = self._heard_error * (self.one / k.LISTENING_BLOCKS)
+            self.reference_mean = self._heard_reference * (self.one / k.LISTENING_BLOCKS)
+            self.slow_noise = k.LISTENING_WEIGHT * self.noise_mean
+            self.slow_reference = k.LISTENING_WEIGHT * self.reference_mean
+            self._heard_error = self._heard_reference = self.zero
+        else:
+            self.slow_noise += k.SLOW_RATE * (self.noise_mean - self.slow_noise)
+            self.slow_reference += k.SLOW_RATE * (self.reference_mean - self.slow_reference)
+        self._trusts_noise = self._is_present and (self.muted == 1 or self._helped > 0 or not self._is_audible)
+
+    def bound_coupling(self) -> None:
+        coupling = self.slow_noise / (self.slow_reference + self.k.TINY)
+        self.coupling = coupling if self._trusts_noise else smaller(self.coupling, self.k.COUPLING_SLACK * coupling)
+        if self.muted == 1 or not self._is_audible:
+            self._heard_coupling, self._trial = self.coupling, self.k.TRIAL_BLOCKS
+
+    def widen_coupling(self) -> None:
+        if self._trial == 0:
             return
-        self.slow_noise += k.SLOW_RATE * (self.noise_mean - self.slow_noise)
-        self.slow_reference += k.SLOW_RATE * (self.reference_mean - self.slow_reference)
-        coupling = self.slow_noise / (self.slow_reference + k.TINY)
-        self.coupling = coupling if self._helped > 0 else smaller(self.coupling, k.COUPLING_SLACK * coupling)
+        self._trial -= 1
+        if self._helped > 0 and self.error_mean < self.k.REVERSED * self.noise_mean:
+            self._heard_coupling = larger(self._heard_coupling, self.coupling)
+
+    def follow_level(self) -> None:
+        level = self._known_level * self.k.LEVEL_DECAY
+        if self.muted == 0:
+            self._alarm_reference = larger(self.reference_mean, 0.5 * self.reference_power)
+            if self._probation > 0:
+                self._probation -= 1
+            else:
+                level = larger(level, self._doubted_level if self._is_audible else self.error_mean)
+                self._doubted_level = self.zero
+        self._known_level = level
+
+    # Alarm, hearing and verdict
+
+    def mute(self, blocks: int) -> None:
+        self.muted, self._ceiling = blocks + self.k.LISTENING_BLOCKS, self.zero
+
+    def raise_alarm(self) -> None:
+        self._alarm_error = larger(self.error_mean, 0.5 * self.error_power)
+        self._ringing = self._settling_blocks + self.k.DECAY_BLOCKS
+        self.mute(self._ringing + (self.k.HEARING_BLOCKS if self._probation > 0 else 0))
+
+    def watch_excess(self) -> None:
+        if self.muted > 0 or not self._is_audible:
+            return
+        k, peak = self.k, smaller(self._known_coupling * self.reference_hold, self.noise_hold)
+        if self.block_error > k.SUDDEN_EXCESS * peak or self.error_mean > k.LASTING_EXCESS * self._expected_noise:
+            self.raise_alarm()
+
+    def watch_level(self) -> None:
+        if self.muted > 0 or not self._is_audible:
+            return
+        k, level = self.k, larger(self.error_mean, 0.5 * self.error_power)
+        share = k.HELPING if self._opposed < k.OPPOSED_BLOCKS else k.UNFEIGNED
+        if level > (k.BURST if self.error_mean < share * self.noise_mean else k.HOWL) * self._known_level:
+            self.raise_alarm()
+
+    def listen(self) -> None:
+        if self.muted > 0:
+            self.muted -= 1
+            if self.muted <= self.k.LISTENING_BLOCKS:
+                self._heard_error += self.error_power
+                self._heard_reference += self.reference_power
+        if self._ringing > 0:
+            self._ringing -= 1
+        elif self.muted > 0:
+            self._heard_peak = larger(self._heard_peak, self.k.MEAN_PER_PEAK * self.error_power)
+
+    def weigh_evidence(self) -> None:
+        if self.muted != 1:
+            return
+        k, heard = self.k, larger(self.error_mean, self._heard_peak)
+        loud, quiet = self._alarm_error * self.reference_mean, heard * self._alarm_reference
+        self._known_level, self._heard_peak = larger(self._known_level, heard), self.zero
+        is_guilty = loud > k.CONFIRMED * quiet or self._alarm_error > k.HOWL * self._known_level
+        is_hiss = not self._is_present and loud < k.CONFIRMED_IN_LULL * quiet
+        self._verdict = INNOCENT if not is_guilty else HISSING if is_hiss else GUILTY
+
+    def conclude(self) -> None:
+        k = self.k
+        if self._verdict == HISSING and self.muted > k.LISTENING_BLOCKS and self._is_present:
+            self.muted, self._verdict = 0, INNOCENT
+        if self.muted != 1:
+            return
+        self.muted, self._doubted_level, self._alarm_error = 0, self._alarm_error, self.zero
+        if self._verdict == INNOCENT:
+            return
+        self._allowed = self.zero
+        if self._verdict == HISSING:
+            self.mute(k.DOZING_BLOCKS)
+            return
+        if self._probation > 0 or self._strikes >= k.STRIKES:
+            self.convict()
+        self._probation = k.PROBATION_BLOCKS
+
+    def convict(self) -> None:
+        k = self.k
+        self.status |= Status.DIVERGED
+        self.start_over()
+        self._strikes = min(self._strikes + 1, k.MOST_STRIKES)
+        if self._strikes < k.STRIKES:
+            self.back_off = larger(self.back_off * k.BACK_OFF, k.LEAST_BACK_OFF)
+            self.mute(k.SHORT_WAIT_BLOCKS)
+        else:
+            self.status |= Status.PATH_MISMATCH
+            self.back_off = self.one
+            self.mute(k.LONG_WAIT_BLOCKS << (self._strikes - k.STRIKES))
 
     def forgive(self) -> None:
         k = self.k
-        if self.error_mean >= k.HELPING * smaller(self.coupling * self.reference_mean, self.noise_mean):
+        if self.error_mean >= k.HELPING * self._expected_noise:
             self._helped = 0
         elif self._helped < k.FORGIVING_BLOCKS:
             self._helped += 1
         else:
-            self._strikes, self.back_off = 0, smaller(self.back_off * k.RECOVERY, self.one)
+            self._strikes, self.back_off = -k.CREDIT, smaller(self.back_off * k.RECOVERY, self.one)
+            self._known_level = larger(self._known_level, smaller(self.slow_noise, k.LEVEL_RISE * self._known_level))
 
     def take_path(self) -> None:
-        k, squares = self.k, self._paths.secondary**2
-        so_far = np.add.accumulate(squares)
-        energy, moment = so_far[-1], ordered_sum(squares * np.arange(len(squares), dtype=self.dtype))
-        self._settling_blocks = int(np.argmax(so_far >= k.SETTLED * energy)) // k.BLOCK + k.DECAY_BLOCKS
-        self._inverse_path_power = self.one / energy if energy > k.TINY else self.zero
-        self._stable_pace = k.STABLE_PACE * energy / (moment + k.TINY)
+        k, taps = self.k, self._paths.secondary
+        so_far = np.add.accumulate(taps * taps)
+        energy, moment = so_far[-1], ordered_sum(taps * taps * np.arange(len(taps), dtype=self.dtype))
+        delay = moment / (energy + k.TINY)
+        self._settling_blocks = int(np.argmax(so_far >= k.SETTLED * energy)) // k.BLOCK + 1
+        self._output_per_error = k.ERROR_HEADROOM / energy if energy > k.TINY else self.zero
+        self._ceiling_rise = self.one + k.CEILING_RISE / (delay + k.REACTION)
+        self._path_sum = ordered_sum(taps)
+        if self._measures_error:
+            self.fastest_pace = k.STABLE_PACE / (delay + self.one)
         if self.muted > k.LISTENING_BLOCKS:
             self.mute(self._settling_blocks)
         self._strikes, self.back_off = 0, self.one

@@ -40,17 +40,19 @@ class Supervisor(Settings):
         self.offset, self.window_sum, self._window_power, self._drift = ([zero, zero] for _ in range(4))
         self._window, self._window_left = k.FIRST_WINDOW, k.FIRST_WINDOW - 1
         self._window_scale = self.one / (k.FIRST_WINDOW * k.BLOCK)
-        self.offset_jumped = 0
+        self._bias, self._mean_square, self._loudest_window = ([zero, zero] for _ in range(3))
+        self.offset_jumped, self._mean_is_sound = 0, False
 
         self.reference_mean = self.reference_peak = self.reference_hold = zero
         self.error_mean = self.noise_mean = self.noise_hold = zero
-        self.slow_noise = self.slow_reference = self.coupling = zero
+        self.slow_noise = self.slow_reference = self.coupling = self.loudness = self.block_error = zero
         self._level = self._error_weight = zero
         self.pace, self.usual_residual, self.back_off = k.FIRST_PACE, self.one, self.one
-        self.paused = k.FIRST_WINDOW
+        self.fastest_pace = k.FIRST_PACE
+        self.paused, self.unsettled, self._jumped = k.FIRST_WINDOW, 0, 0
 
         self._balances = controller.channel_count > 1 and not tuning.is_plain_lms(controller)
-        self._loudness, self._rebalance_in = zero, 0
+        self._rebalance_in = 0
         self._linear_balance = k.LEAST_BALANCE if self._balances else self.one
         if self._balances:
             bank.set_balance(self._linear_balance, zero)
@@ -71,26 +73,37 @@ class Supervisor(Settings):
     def with_power(self, power: Scalar, sample: Scalar) -> Scalar:
         return power * self.k.POWER_DECAY + sample * sample
 
-    def follow_offset(self, which: int, power: Scalar) -> None:
+    def weigh_offset(self, which: int, power: Scalar) -> None:
         k = self.k
         self._window_power[which] += power
         if self._window_left > 0:
             return
         mean = self.window_sum[which] * self._window_scale
-        mean_square = self._window_power[which] * self._window_scale * k.BLOCK_PER_POWER + k.TINY
+        mean_square = self._window_power[which] * self._window_scale * k.BLOCK_PER_POWER
+        unknown = mean + (self.offset[which] - self._bias[which])
         self.window_sum[which] = self._window_power[which] = self.zero
-        if mean * mean > mean_square * (k.OFFSET_JUMP + k.OFFSET_CHANCE * self._window_scale):
-            self.offset[which] += mean
+        earlier = self.zero if self.offset_jumped & 2 else self._loudest_window[which]
+        self._mean_square[which] = larger(mean_square, self._mean_square[which] * k.DRIFT_MEMORY)
+        self._loudest_window[which] = larger(mean_square, earlier * k.OFFSET_MEMORY)
+        if mean * mean > larger(k.OFFSET_JUMP * mean_square, k.OFFSET_SURPRISE * earlier):
+            self.offset[which] = self._bias[which] = self._bias[which] + unknown
             self._drift[which] = self.zero
             self.offset_jumped |= 1
         elif self._window == k.OFFSET_WINDOW:
-            drift = self._drift[which] + k.OFFSET_SMOOTHING * (mean - self._drift[which])
-            move = drift * smaller(k.OFFSET_CREEP + k.OFFSET_HASTE * (drift * drift) / mean_square, self.one)
-            self.offset[which] += move
-            self._drift[which] = drift - move
+            self._drift[which] += k.OFFSET_SMOOTHING * (unknown - self._drift[which])
 
-    def follow_error_offset(self) -> None:
-        self.follow_offset(ERROR_MIC, self.error_power)
+    def move_offset(self, which: int) -> None:
+        k, drift = self.k, self._drift[which]
+        share = drift * drift / (self._mean_square[which] + k.TINY)
+        move = drift * (k.OFFSET_CREEP + smaller(k.OFFSET_HASTE * share * share, k.OFFSET_RUSH))
+        self._bias[which] += move
+        self._drift[which] = drift - move
+        self.offset[which] = self.zero if which == ERROR_MIC and self._mean_is_sound else self._bias[which]
+
+    def judge_mean(self) -> None:
+        reference, error = self._bias
+        is_modest = error * error < self.k.MODEST * self._mean_square[ERROR_MIC]
+        self._mean_is_sound = reference * reference < self.k.UNBIASED * self.loudness and is_modest
 
     def advance_window(self) -> None:
         k = self.k
@@ -106,15 +119,23 @@ class Supervisor(Settings):
 
     def follow_reference(self) -> None:
         k = self.k
-        self.reference_mean += k.MEAN_RATE * (self.reference_power - self.reference_mean)
-        self.reference_peak = larger(self.reference_mean, self.reference_peak * k.PEAK_BLOCK_DECAY)
+        rate = k.MEAN_RATE if self._window > 2 * k.FIRST_WINDOW else self.one
+        self.reference_mean += rate * (self.reference_power - self.reference_mean)
         self.reference_hold = larger(self.reference_power, self.reference_hold * k.HOLD_DECAY)
 
+    def follow_loudness(self) -> None:
+        self.reference_peak = larger(self.reference_mean, self.reference_peak * self.k.PEAK_BLOCK_DECAY)
+        self.loudness = larger(self.reference_mean, self.loudness * self.k.LOUDNESS_DECAY)
+
+    def present_noise(self) -> Scalar:
+        return self.noise_power
+
     def follow_error(self) -> None:
-        k = self.k
+        k, noise = self.k, self.present_noise()
+        self.block_error = self.error_power
         self.error_mean += k.MEAN_RATE * (self.error_power - self.error_mean)
-        self.noise_mean += k.MEAN_RATE * (self.noise_power - self.noise_mean)
-        self.noise_hold = larger(self.noise_power, self.noise_hold * k.HOLD_DECAY)
+        self.noise_mean += k.MEAN_RATE * (noise - self.noise_mean)
+        self.noise_hold = larger(noise, self.noise_hold * k.HOLD_DECAY)
 
     def reference_is_active(self) -> bool:
         return bool(self.reference_mean > self.k.ACTIVE * self.reference_peak)
@@ -126,23 +147,30 @@ class Supervisor(Settings):
         self.paused, self.step = max(self.paused, blocks), self.zero
 
     def start_over(self) -> None:
+        if self.status & Status.FROZEN:
+            return
         self.restart, self._level = True, self.zero
         self.pace, self.usual_residual = self.k.FIRST_PACE, self.one
         self.pause(self.k.REFILL_BLOCKS)
 
     def take_coefficients(self, is_cold: bool) -> None:
-        self.pace = self.k.FIRST_PACE if is_cold else self.k.WARM_PACE
-        self.usual_residual = self.one if is_cold else self.k.WARM_RESIDUAL
+        self.pace, self.usual_residual = self.k.FIRST_PACE if is_cold else self.k.WARM_PACE, self.one
         self.restart = False
         self.pause(self.k.FLUSH_BLOCKS)
 
     def judge_residual(self) -> None:
-        if self.muted > 0 or not self.reference_is_active():
+        if self.unsettled > 0:
+            self.unsettled -= 1
+            return
+        if not self.reference_is_active():
             return
         k, usual = self.k, self.usual_residual
         residual = smaller(self.error_mean / (self.noise_mean + k.TINY), self.one)
-        if residual > k.JUMP * usual:
+        self._jumped = self._jumped + 1 if residual > k.JUMP * usual else 0
+        if self._jumped > k.JUMP_BLOCKS:
             self.rearm(k.FIRST_PACE * residual)
+        elif self._jumped > 0:
+            return
         self.usual_residual += (residual - usual) * (k.USUAL_RISE if residual > usual else k.USUAL_FALL * self.pace)
 
     def choose_pace(self) -> None:
@@ -150,13 +178,15 @@ class Supervisor(Settings):
             self.pace = larger(self.pace - self.k.PACE_DECAY * self.pace * self.pace, self.k.LAST_PACE)
 
     def wanted_step(self) -> Scalar:
-        return self.fixed_step if self.fixed_step > 0 else self.pace * self.k.PACE_TO_STEP
+        if self.fixed_step > 0:
+            return self.fixed_step * self.back_off
+        return smaller(self.pace, self.fastest_pace * self.back_off) * self.k.PACE_TO_STEP
 
     def choose_stride(self) -> None:
         step = self.wanted_step()
         if self.paused > 0:
             self.paused, step = self.paused - 1, self.zero
-        self.step = self.zero if self.status & (Status.FROZEN | Status.DOUBLE_TALK) else step * self.back_off
+        self.step = self.zero if self.status & (Status.FROZEN | Status.DOUBLE_TALK) else step
 
     def weigh_error(self) -> None:
         self._error_weight = self.k.ERROR_REGULARIZATION / (self.coupling * self.reference_peak + self.k.TINY)
@@ -174,10 +204,12 @@ class Supervisor(Settings):
         if not self._balances:
             return
         k = self.k
-        self._loudness = larger(self.reference_mean, self._loudness * k.LOUDNESS_DECAY)
-        power = self._loudness * k.BALANCE_PER_POWER + k.LEAST_BALANCE
+        power = self.loudness * k.BALANCE_PER_POWER + k.LEAST_BALANCE
         if self._rebalance_in == 0:
             if power > k.BALANCE_BAND * self._linear_balance or k.BALANCE_BAND * power < self._linear_balance:
+                surges = power > k.SURGE * self._linear_balance and self.usual_residual < k.LEARNED
+                if surges and self.controller.task == "control":
+                    self.start_over()
                 self._rebalance_in = k.FLUSH_BLOCKS
                 self.pause(k.FLUSH_BLOCKS + k.REFILL_BLOCKS)
             return
