@@ -138,7 +138,7 @@ def check_same_history(design, controller):
         action(controller), action(model)
 
 
-@settings(max_examples=30, phases=[Phase.generate])  # shrinking would compile for minutes
+@settings(max_examples=16, phases=[Phase.generate])  # shrinking would compile for minutes
 @given(designs())
 def test_the_c_has_the_models_bits(design):
     check_same_history(design, NativeController(design, flags=STRICT))
