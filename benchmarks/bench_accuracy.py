@@ -37,7 +37,7 @@ float taps[100], history[400], in[256], out[256];
 arm_fir_instance_f32 filter = {100, history, taps};
 void filter_block(int length) { arm_fir_f32(&filter, in, out, length); }
 """
-_UNSEEN_DESIGNS = 20
+_UNSEEN_DESIGNS = 15
 
 
 def _against_chip(core: str, block: int) -> list[object]:

@@ -6,10 +6,11 @@ from pathlib import Path
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.spec import MAX_LINEAR_TAPS
+from ancgen.codegen.timing import OVERHEAD_CYCLES
 from ancgen.host_sim.budget import budget
-from ancgen.host_sim.cycles import estimate_load
+from ancgen.host_sim.cycles import estimate_cycles, estimate_load
 
-from benchmarks.common import BOARDS, Size, design_of, in_parallel, scratch, table
+from benchmarks.common import BOARDS, Size, design_of, in_parallel, scratch, table, worst_cycles
 
 LOAD = 0.8
 PATH_TAPS = 128
@@ -26,9 +27,9 @@ def largest(on: str, rate: int, order: int, memory: int, diagonals: int) -> str:
         lengths = range(_GRAIN, MAX_LINEAR_TAPS + 1, _GRAIN)
         return _GRAIN * bisect_left(lengths, LOAD, key=lambda taps: scale * estimate_load(design(taps)))
 
-    taps = max(by_formula(1), _GRAIN)
+    guess = design(max(by_formula(1), _GRAIN))
+    taps = by_formula((worst_cycles(guess) + OVERHEAD_CYCLES) / (estimate_cycles(guess) + OVERHEAD_CYCLES))
     with scratch() as folder:
-        taps = by_formula(budget(design(taps), folder).cpu_load / estimate_load(design(taps)))
         while taps and not _runs(design(taps), folder):
             taps -= _GRAIN * (1 + taps // 800)
     return f"{taps:,}" if taps else "none"

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from benchmarks.common import BOARDS, Size, design_of, in_parallel, worst_cycles
 
-_DESIGNS = 100  # for each core
+_DESIGNS = 80  # for each core
 
 
 def random_design(rng: np.random.Generator, on: str) -> Design:
@@ -29,7 +29,7 @@ def random_design(rng: np.random.Generator, on: str) -> Design:
     if rng.random() < 0.1:
         settings["task"] = "identify"
     size = Size(spread(8, 1500), memory, spread(1, min(memory, 16)) if memory else 0, spread(4, 500))
-    design = design_of(size, 1 if algorithm == "nlms" else spread(2, 12), on, **settings)
+    design = design_of(size, 1 if algorithm == "nlms" else spread(2, 10), on, **settings)
     return replace(design, feedback=0.1 * design.secondary) if rng.random() < 0.3 else design
 
 
