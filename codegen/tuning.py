@@ -181,6 +181,7 @@ def _guard(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
         Constant("SEED", 1e-6 * (1 - clock.power_decay), "of the reference's power is always allowed"),
         Constant("LISTENING_WEIGHT", 0.03),
         Constant("SUDDEN_EXCESS", 4.0, "of the error's power over the noise's, to raise an alarm"),
+        Constant("ONSET", 0.05, "of the noise that is on its way"),
         Constant("LASTING_EXCESS", 2.0, "the same for its mean"),
         Constant("AUDIBLE_IN_LULL", 0.01),
         Constant("HOWL", 3.0, "times the power that the noise is known to reach"),

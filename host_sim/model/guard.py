@@ -9,7 +9,7 @@ from ancgen.host_sim.model.history import Bank
 from ancgen.host_sim.model.paths import Paths
 from ancgen.host_sim.model.supervisor import ERROR_MIC, REFERENCE, Supervisor
 
-INNOCENT, GUILTY, HISSING = range(3)
+INNOCENT, SUSPECT, GUILTY, HISSING = range(4)
 
 
 class Guard(Supervisor):
@@ -20,12 +20,12 @@ class Guard(Supervisor):
         self._designed_limit = self._output_limit = dtype(design.controller.output_limit)
         self._ceiling = self._allowed = self._loudest = self._unclipped = zero
         self._error = self._sampled_error = self._sampled_anti_noise = self._anti_noise_power = zero
-        self._heard_coupling = self._known_coupling = self._expected_noise = zero
+        self._heard_coupling = self._known_coupling = self._expected_noise = self._onset = zero
         self._known_level = self._doubted_level = self._alarm_error = self._alarm_reference = zero
         self._heard_error = self._heard_reference = self._heard_peak = zero
         self._probation = self._strikes = self._helped = self._opposed = self._ringing = self._trial = 0
         self._is_audible = self._is_present = self._trusts_noise = False
-        self._verdict, self.muted = INNOCENT, self.k.LISTENING_BLOCKS + 1
+        self._verdict, self._evidence, self.muted = INNOCENT, 0, self.k.LISTENING_BLOCKS + 1
         self.duties = [
             [self.collect_noise],
             [self.follow_error],
@@ -143,7 +143,8 @@ class Guard(Supervisor):
 
     def expect_noise(self) -> None:
         self._known_coupling = smaller(self._heard_coupling, self.k.COUPLING_SLACK * self.coupling)
-        self._expected_noise = smaller(self._known_coupling * self.reference_mean, self.noise_mean)
+        self._onset = self.k.ONSET * self._known_coupling * (self.reference_power - 2 * self.reference_mean)
+        self._expected_noise = smaller(self._known_coupling * self.reference_mean, larger(self.noise_mean, self._onset))
 
     def follow_coupling(self) -> None:
         k = self.k
@@ -195,7 +196,7 @@ class Guard(Supervisor):
     def watch_excess(self) -> None:
         if self.muted > 0 or not self._is_audible:
             return
-        k, peak = self.k, smaller(self._known_coupling * self.reference_hold, self.noise_hold)
+        k, peak = self.k, smaller(self._known_coupling * self.reference_hold, larger(self.noise_hold, self._onset))
         if self.block_error > k.SUDDEN_EXCESS * peak or self.error_mean > k.LASTING_EXCESS * self._expected_noise:
             self.raise_alarm()
 
@@ -224,9 +225,10 @@ class Guard(Supervisor):
         k, heard = self.k, larger(self.error_mean, self._heard_peak)
         loud, quiet = self._alarm_error * self.reference_mean, heard * self._alarm_reference
         self._known_level, self._heard_peak = larger(self._known_level, heard), self.zero
-        is_guilty = loud > k.CONFIRMED * quiet or self._alarm_error > k.HOWL * self._known_level
-        is_hiss = not self._is_present and loud < k.CONFIRMED_IN_LULL * quiet
-        self._verdict = INNOCENT if not is_guilty else HISSING if is_hiss else GUILTY
+        was_loud = self._alarm_error > k.HOWL * self._known_level
+        self._verdict = GUILTY if loud > k.CONFIRMED * quiet else SUSPECT if was_loud else INNOCENT
+        if self._verdict != INNOCENT and not self._is_present and loud < k.CONFIRMED_IN_LULL * quiet:
+            self._verdict = HISSING
 
     def conclude(self) -> None:
         k = self.k
@@ -241,7 +243,9 @@ class Guard(Supervisor):
         if self._verdict == HISSING:
             self.mute(k.DOZING_BLOCKS)
             return
-        if self._probation > 0 or self._strikes >= k.STRIKES:
+        self._evidence = self._verdict + (self._evidence if self._probation > 0 else 0)
+        if self._evidence >= 2 * GUILTY:
+            self._evidence = GUILTY
             self.convict()
         self._probation = k.PROBATION_BLOCKS
 
