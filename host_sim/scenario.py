@@ -63,6 +63,10 @@ class Scenario:
             return len(self._recorded[0])
         return len(self._files[self.spec.noise]) if self.spec.noise in self._files else None
 
+    def require_secondary(self) -> None:
+        if not self.secondary.any():
+            raise AncgenError("a simulation needs the true secondary path; give [secondary] a file or taps.")
+
     def air(self) -> Air:
         """The true paths at the start."""
         return Air(self.secondary if len(self.secondary) else [0.0], self.feedback)
@@ -80,8 +84,7 @@ class Scenario:
 
     def run(self, controller: Controller, samples: int | None = None, size: int = BLOCK) -> Iterator[Block]:
         """Close the loop. A path that the design only has room for is loaded first, as the rig would measure it."""
-        if not self.secondary.any():
-            raise AncgenError("a simulation needs the true secondary path; give [secondary] a file or taps.")
+        self.require_secondary()
         design = controller.design
         for model, true, load in (
             (design.secondary, self.secondary, controller.set_secondary),

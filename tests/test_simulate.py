@@ -5,6 +5,7 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
 from ancgen.host_sim.paper_plants import paper_figures
 
@@ -60,6 +61,21 @@ def test_a_path_that_is_only_reserved_is_loaded_from_the_true_one(project):
     with pytest.raises(ancgen.AncgenError, match="true secondary path"):
         ancgen.simulate(reserved)
     assert ancgen.simulate(reserved.revise(simulation={"secondary": true})).attenuation_db > 25
+
+
+def test_stress_passes_the_defaults_and_fails_the_bare_equations(cli, project):
+    assert cli("simulate", project, "--stress").code == 0
+    edit(project, "[controller]", "[controller]\nsafeguards = false\nstep_size = 0.1")
+    outcome = cli("simulate", project, "--stress", "--json")
+    assert outcome.code == 1
+    assert "NaN samples" in [fault["fault"] for fault in outcome.json["faults"] if not fault["survived"]]
+
+
+def test_stress_fits_a_path_to_a_recording(project):
+    spec = ancgen.load_spec(project)
+    np.save(project.parent / "both.npy", ancgen.Scenario(spec).signals())
+    recorded = spec.revise(noise=None, primary=None, recording={"file": project.parent / "both.npy"})
+    assert ancgen.stress(recorded).faults[0].attenuation_db > 25
 
 
 def test_a_long_run_streams(project):

@@ -27,6 +27,7 @@ _HOMES = {
     "identify_path": "measurement",
     "design_controller": "design.tuning",
     "simulate": "simulation",
+    "stress": "fault_trials",
     "generate": "workflow",
     "build": "workflow",
     "budget": "workflow",

@@ -8,6 +8,7 @@ import typer
 from ancgen.cli.frame import Json, SpecFile, console, finish, progress, table
 
 if TYPE_CHECKING:
+    from ancgen.fault_trials import StressTest
     from ancgen.simulation import Simulation
 
 _STATUS_ADVICE = {
@@ -31,12 +32,19 @@ def command(
     export_coefficients: Annotated[
         Path | None, typer.Option(help="Save what was learned, for the spec's `coefficients`.")
     ] = None,
+    stress: Annotated[
+        bool, typer.Option("--stress", help="Play silence, tones, a reversed speaker and other faults instead.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Run the generated C in a closed acoustic loop, and plot its learning curve and spectra."""
     from ancgen.codegen.load import load_spec, spec_file
     from ancgen.simulation import simulate
 
+    if stress:
+        if seconds is not None or out or export_coefficients:
+            raise typer.BadParameter("it takes no --seconds, --out or --export-coefficients", param_hint="--stress")
+        return _stress(spec, seed)
     loaded = load_spec(spec)
     folder = (out or spec_file(spec).parent / "build" / f"{loaded.name}.simulation") if plot else None
     with progress("Simulating") as advance:
@@ -49,6 +57,31 @@ def command(
         finish(result, echo.show)
     else:
         finish(result, show)
+
+
+def _stress(spec: Path, seed: int | None) -> None:
+    from ancgen.fault_trials import stress
+
+    with progress("Playing faults") as advance:
+        result = stress(spec, seed=seed, progress=advance)
+    finish(result, show_faults, ok=result.ok)
+
+
+def show_faults(result: "StressTest") -> None:
+    rows = [
+        (
+            fault.fault,
+            f"{fault.loudest_db:+5.1f} dB",
+            f"{fault.attenuation_db:5.1f} dB",
+            "survived" if fault.survived else f"FAILED: {fault.problem}",
+        )
+        for fault in result.faults
+    ]
+    table(rows, ("Fault", "Loudest", "Ends down", ""))
+    survived = sum(fault.survived for fault in result.faults)
+    console.print(
+        f"{result.name} survives {survived} of {len(rows)} (simulated)", style="green" if result.ok else "red"
+    )
 
 
 def show(result: "Simulation") -> None:
