@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from ancgen.codegen import tuning
+from ancgen.codegen import echo_tuning, size_tuning, tuning
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design, Floats
 from ancgen.codegen.spec import ControllerSpec
-from ancgen.codegen.state import Member, members
+from ancgen.codegen.state import Member, members, rival_members
 
 _TITLES = {
     "lms": "LMS",
@@ -32,6 +32,7 @@ class Kernel(NamedTuple):
     first_channel: int
     first_weight: int
     balanced: bool
+    resizes: bool = False
 
     @property
     def channels(self) -> int:
@@ -47,7 +48,7 @@ class Kernel(NamedTuple):
 
     @property
     def unrolled(self) -> bool:
-        return self.channels <= _MOST_UNROLLED_CHANNELS
+        return self.channels <= _MOST_UNROLLED_CHANNELS and not self.resizes
 
     @property
     def long_channels(self) -> int:
@@ -56,7 +57,12 @@ class Kernel(NamedTuple):
 
     @property
     def remainders(self) -> list[int]:
-        return sorted({length % 8 for length in self.lengths} - {0})
+        return sorted({length % 8 for length in (range(self.taps + 1) if self.resizes else self.lengths)} - {0})
+
+    @property
+    def active_channels(self) -> str:
+        """As the C counts them."""
+        return "filter->diagonals" if self.resizes else f"{self.name.upper()}_CHANNELS"
 
     @property
     def first_weights(self) -> list[int]:
@@ -149,13 +155,26 @@ class Plan:
         return self.controller.size_control
 
     @property
+    def competes(self) -> bool:
+        return self.size_control == "full"
+
+    @property
+    def bias_tap(self) -> bool:
+        return echo_tuning.has_bias_tap(self.controller)
+
+    @property
+    def lead(self) -> str:
+        """What the C puts before a member of the filter, or of the largest rival."""
+        return "state->rivals[0]." if self.size_control else "state->"
+
+    @property
     def identifies(self) -> bool:
         return self.controller.task == "identify"
 
     @property
     def predicts(self) -> bool:
         """Adapts on the error that the present coefficients would give, formed from d^ = e - s * y."""
-        return not self.identifies and self.controller.algorithm.startswith("ap")
+        return tuning.predicts(self.controller)
 
     @property
     def limits(self) -> bool:
@@ -197,7 +216,11 @@ class Plan:
     def quadratic(self) -> Kernel | None:
         lengths = tuple(self.controller.quadratic_memory - i for i in range(self.controller.diagonals))
         return (
-            Kernel("quadratic", lengths, lengths[0] + self.order + 1, 1, self.linear.taps, False) if lengths else None
+            Kernel(
+                "quadratic", lengths, lengths[0] + self.order + 1, 1, self.linear.taps, False, bool(self.size_control)
+            )
+            if lengths
+            else None
         )
 
     @cached_property
@@ -301,7 +324,7 @@ class Plan:
     @property
     def unrolls_correlations(self) -> bool:
         """With one product a channel, the loop would cost as much as its body."""
-        return self.sums == 1 and self.controller.diagonals <= 11
+        return self.sums == 1 and self.controller.diagonals <= 11 and not self.size_control
 
     @property
     def linear_joins_diagonals(self) -> bool:
@@ -363,9 +386,9 @@ class Plan:
         """The supervisor's calls for each sample of a block."""
         balance = ["rebalance"] if self.linear.balanced else []
         if self.identifies:
-            turns = [["follow_reference", "follow_loudness"], ["follow_error"], ["follow_coupling"], ["judge_residual"]]
-            turns += [["choose_pace"], balance, ["choose_stride"], ["weigh_error"], ["move_offset(state, ERROR_MIC)"]]
-            turns += [["weigh_offset(state, ERROR_MIC, state->error_power)"], ["advance_window"]]
+            turns = [["follow_reference", "follow_loudness"], ["follow_error"], ["follow_levels"], ["follow_coupling"]]
+            turns += [["follow_residual"], ["set_alarm"], ["judge_echo"], ["choose_pace"], balance, ["judge_bias"]]
+            turns += [["switch_bias_tap"] * self.bias_tap, ["choose_stride"], ["weigh_error"]]
         else:
             turns = [
                 ["collect_noise"],
@@ -399,11 +422,18 @@ class Plan:
         """The templates that make up the source, in order."""
         engine = ["bank", *([] if self.identifies else ["paths"]), "correlations", "weights", "solve", "projection"]
         supervisor = ["inputs", "pace", "echo" if self.identifies else "guard"] if self.safeguards else []
-        return [*engine, *supervisor, "sample", "interface"]
+        vectors = ["vectors"] if self.size_control or "echo" in supervisor else []
+        filters = ["rivals", "scout", "sizing"] if self.size_control else ["single"]
+        return [*engine, *vectors, *supervisor, *filters, "sample", "interface"]
 
     @property
     def constants(self) -> list[tuning.Constant]:
-        return tuning.constants(self.controller, self.design.sample_rate)
+        controller, rate = self.controller, self.design.sample_rate
+        return (
+            tuning.constants(controller, rate)
+            + echo_tuning.constants(controller, rate)
+            + size_tuning.constants(controller)
+        )
 
     @property
     def tables(self) -> list[tuple[str, Floats]]:
@@ -414,6 +444,10 @@ class Plan:
     @cached_property
     def members(self) -> list[Member]:
         return members(self)
+
+    @property
+    def rival_members(self) -> list[Member]:
+        return rival_members(self)
 
     @property
     def state_bytes(self) -> int:

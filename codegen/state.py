@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
+from ancgen.codegen import echo_tuning, size_tuning
+
 if TYPE_CHECKING:
     from ancgen.codegen.plan import Kernel, Plan
 
@@ -32,8 +34,9 @@ def members(plan: "Plan") -> list[Member]:
         floats("sent", "y, between the two halves"),
     ]
     if plan.safeguards:
-        found += _inputs() + _pace(plan) + (_guard(plan) if plan.limits else [])
-    found += _projection(plan) + _paths(plan) + [member for kernel in plan.bank for member in _rings(plan, kernel)]
+        found += _inputs() + _offsets() * plan.limits + _pace(plan) + (_guard(plan) if plan.limits else _echo(plan))
+    found += _sizing(plan) if plan.size_control else _projection(plan)
+    found += _paths(plan) + [member for kernel in plan.bank for member in _rings(plan, kernel)]
     return sorted(found, key=lambda member: member.words if member.words > 16 else 0)
 
 
@@ -59,6 +62,8 @@ def _projection(plan: "Plan") -> list[Member]:
     else:
         found += [count("epoch_age"), floats("this_epoch", "sliding sums", plan.sums)]
         found += [floats("last_epoch", "", plan.sliding_sums)]
+    if plan.bias_tap:
+        found.append(floats("bias_tap", "the weight of a constant input"))
     if plan.separate_matrix:
         found.append(floats("matrix", "the same of the matrix to solve with", 2 * order, order))
     if plan.recursive and not plan.safeguards:
@@ -104,13 +109,18 @@ def _paths(plan: "Plan") -> list[Member]:
 def _inputs() -> list[Member]:
     return [
         count("phase", "within the block"),
+        floats("reference_power"),
+        floats("error_power"),
+        floats("noise_power", "of the error microphone without control"),
+    ]
+
+
+def _offsets() -> list[Member]:
+    return [
         floats("offset", "what is subtracted from each input", 2),
         floats("bias", "its mean", 2),
         count("mean_is_sound"),
         floats("window_sum", "", 2),
-        floats("reference_power"),
-        floats("error_power"),
-        floats("noise_power", "of the error microphone without control"),
         floats("window_power", "", 2),
         floats("mean_square", "in the last window", 2),
         floats("loudest_window", "", 2),
@@ -183,3 +193,50 @@ def _guard(plan: "Plan") -> list[Member]:
         if plan.measures_error
         else [floats("sampled_anti_noise")]
     )
+
+
+def _echo(plan: "Plan") -> list[Member]:
+    return [
+        floats("alarm", "the residual's power that means double-talk", initial="FLT_MAX"),
+        floats("microphone_bias"),
+        floats("residual_mean"),
+        count("follows_bias"),
+        *(
+            [floats("bias_taps", "0 without the tap"), count("unbroken", initial="UNBROKEN_BLOCKS"), count("switch_in")]
+            if plan.bias_tap
+            else []
+        ),
+        count("held", "blocks until adaptation resumes"),
+        *map(floats, ("envelope", "error_floor", "slow_error", "slow_envelope", "harm")),
+        *map(count, ("is_trusted", "probe_age", "probe_diagonal")),
+        count("probe_slice", initial="FIRST_SLICE"),
+        *map(floats, ("probe_score", "probe_gain", "prediction", "probe_agreement", "probe_energy")),
+        *map(floats, ("probed_energy", "probed_excess")),
+        floats("residuals", "the last two", 2),
+        floats("probe", "", echo_tuning.probe_taps(plan.controller)),
+    ]
+
+
+def rival_members(plan: "Plan") -> list[Member]:
+    """Under size control, what each filter has of its own."""
+    return sorted([count("memory"), count("diagonals"), *_projection(plan)], key=lambda member: member.words)
+
+
+def _sizing(plan: "Plan") -> list[Member]:
+    rivals = size_tuning.rival_count(plan.controller)
+    words = rivals * sum(member.words for member in rival_members(plan))
+    found = [
+        Member("rivals", f"{plan.design.name}_rival rivals[{rivals}]", words),
+        *(Member(size, f"int32_t {size}[2]", 2) for size in ("estimate", "next_size", "earlier_size", "found_size")),
+        count("resizing", "samples into a resize"),
+        count("fed_diagonals", "those whose rings are kept up"),
+        floats("per_weight", "one over the number of weights in use"),
+        floats("progress", "of the trial: waiting below 1, measuring up to 2"),
+        floats("size_evidence", "", 2, 3),
+        *map(floats, ("target", "target_energy", "best_gain", "error_offset", "batch")),
+        *map(count, ("is_shrinking", "scouted", "scouted_lag", "scout_age", "scout_visits", "votes")),
+        floats("scout_sums", "", plan.controller.quadratic_memory),
+    ]
+    if not plan.competes:
+        return [*found, count("sizing_turn")]
+    return [*found, count("survivor"), *(floats(name, "", 3) for name in ("mixing", "mixer_gain", "mixer_power"))]

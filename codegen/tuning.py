@@ -38,6 +38,11 @@ def is_plain_lms(controller: ControllerSpec) -> bool:
     return controller.algorithm == "lms" and controller.step_size is not None
 
 
+def predicts(controller: ControllerSpec) -> bool:
+    """Adapts on the error that the present coefficients would give. Filters of different sizes each need their own."""
+    return controller.task == "control" and (controller.algorithm.startswith("ap") or bool(controller.size_control))
+
+
 def designed_step(controller: ControllerSpec) -> float:
     """The largest step of any channel, or 0 if it tunes itself."""
     step = controller.step_size or 0.0
@@ -75,12 +80,12 @@ def constants(controller: ControllerSpec, sample_rate: int) -> list[Constant]:
         ]
     if controller.regularization:
         found.append(Constant("REGULARIZATION", controller.regularization, "delta"))
-    clock = _Clock(sample_rate)
+    clock = Clock(sample_rate)
     found += _inputs(clock) + _pace(controller, clock)
     return found + (_guard(controller, clock) if controller.task == "control" else [])
 
 
-class _Clock(NamedTuple):
+class Clock(NamedTuple):
     """Durations follow the sample rate, down to the few blocks that an estimate needs."""
 
     sample_rate: int
@@ -100,7 +105,7 @@ class _Clock(NamedTuple):
         return math.exp(-1 / self.power_samples)
 
 
-def _inputs(clock: _Clock) -> list[Constant]:
+def _inputs(clock: Clock) -> list[Constant]:
     window = clock.blocks(0.05, 18)
     return [
         Constant("BLOCK", BLOCK, "samples; rates and durations below are per block"),
@@ -124,7 +129,7 @@ def _inputs(clock: _Clock) -> list[Constant]:
     ]
 
 
-def _pace(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
+def _pace(controller: ControllerSpec, clock: Clock) -> list[Constant]:
     first_pace = 0.5
     pace_decay = min(BLOCK / (8 * controller.coefficient_count * first_pace), 0.2)
     longest = longest_channel(controller)
@@ -164,7 +169,7 @@ def _pace(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
     ]
 
 
-def _guard(controller: ControllerSpec, clock: _Clock) -> list[Constant]:
+def _guard(controller: ControllerSpec, clock: Clock) -> list[Constant]:
     back_off = 0.15 if controller.algorithm.startswith("ap") else 0.4  # the others start slower
     block_decay = clock.power_decay**BLOCK
     return [

@@ -20,14 +20,15 @@ def speech(samples: int, rate: int, rng: np.random.Generator) -> Samples:
         pieces += word
         made += sum(map(len, word))
     sound = np.concatenate(pieces)[:samples]
-    return sound / np.sqrt(np.mean(sound**2))
+    return sound / float(np.sqrt(np.mean(sound**2)))
 
 
 def _syllable(rate: int, pitch: float, rng: np.random.Generator) -> Samples:
     length = round(rng.uniform(0.08, 0.25) * rate)
     sound, loudness = rng.standard_normal(length), 10 ** rng.uniform(-0.4, 0)
     if rng.random() < 0.75:
-        cycles = np.cumsum(np.linspace(*(pitch * rng.uniform(0.8, 1.25, 2)), length) / rate)
+        first, last = pitch * rng.uniform(0.8, 1.25, 2)
+        cycles = np.cumsum(np.linspace(first, last, length) / rate)
         sound = lfilter([1, -1], [1, -0.9], np.diff(np.floor(cycles), prepend=0) + 0.02 * sound)
         for lowest, highest in FORMANT_RANGES:
             radius, angle = np.exp(-np.pi * 130 / rate), min(2 * np.pi * rng.uniform(lowest, highest) / rate, 3.0)
@@ -76,3 +77,14 @@ def echo_path(x: Samples, taps: int, size: tuple[int, int], rng: np.random.Gener
     diagonals = [fading(memory - w, memory) * 10 ** (-0.5 * w / width) for w in range(width)]
     quadratic_gain = gain(EchoPath(np.zeros(1), diagonals)) / np.sqrt(10) if width else 0.0
     return EchoPath(linear * gain(EchoPath(linear, [])), [diagonal * quadratic_gain for diagonal in diagonals])
+
+
+def microphone(echo: Samples, snr_db: float, rng: np.random.Generator) -> tuple[Samples, Samples]:
+    """The echo with white noise added, and that noise."""
+    noise = rng.standard_normal(len(echo)) * np.sqrt(np.mean(echo**2)) * 10 ** (-snr_db / 20)
+    return echo + noise, noise
+
+
+def settled_db(signal: Samples | NDArray[np.float32]) -> float:
+    """The power of the last quarter."""
+    return float(10 * np.log10(np.mean(np.square(signal[-len(signal) // 4 :], dtype=np.float64))))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-
 from ancgen.host_sim.controller import Signal
 
 Scalar = Any  # a numpy scalar of the model's dtype
@@ -13,6 +12,11 @@ Dtype = type[np.floating[Any]]
 def ordered_sum(terms: Signal, axis: int = 0) -> Any:
     """((terms[0] + terms[1]) + terms[2]) + ... along `axis`."""
     return np.add.accumulate(terms, axis).take(-1, axis)
+
+
+def add_dot(total: Scalar, a: Signal, b: Signal) -> Scalar:
+    """total + a . b, one term after another."""
+    return ordered_sum(np.append(total, a * b))
 
 
 def larger(a: Scalar, b: Scalar) -> Scalar:

@@ -1,8 +1,6 @@
 """One sample of the numpy model, and its setters."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-
 from ancgen.codegen import tuning
 from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Controller, Signal, Status
@@ -12,7 +10,9 @@ from ancgen.host_sim.model.guard import Guard
 from ancgen.host_sim.model.history import Bank
 from ancgen.host_sim.model.paths import Paths
 from ancgen.host_sim.model.projection import Projection
+from ancgen.host_sim.model.sizing import SizedProjection
 from ancgen.host_sim.model.supervisor import Settings, Supervisor
+from numpy.typing import ArrayLike
 
 
 class ModelController(Controller):
@@ -31,7 +31,11 @@ class ModelController(Controller):
             self._settings = Guard(design, self._bank, self._paths, dtype)
         else:
             self._settings = EchoSupervisor(design, self._bank, dtype)
-        self._engine = Projection(controller, self._bank, dtype)
+        self._engine = (
+            SizedProjection(self._settings, self._bank)
+            if controller.size_control
+            else Projection(controller, self._bank, dtype)
+        )
         self._prior = self._settings.k.RECURSION_GAIN if controller.algorithm == "ap-recursive" else None
         for setting in ("secondary", "feedback", "coefficients"):
             if len(getattr(design, setting)):
@@ -58,7 +62,7 @@ class ModelController(Controller):
         settings, paths = self._settings, self._paths
         if isinstance(settings, EchoSupervisor):
             x, d = settings.admit_inputs(x, e)
-            return settings.admit_residual(x, d, d - self._filter(x, -d))
+            return settings.admit_residual(x, d, d - self._filter(x, -d), self._engine.bias)
         if paths is None:
             return e - self._filter(x, -e)
         if isinstance(settings, Guard):
@@ -67,6 +71,8 @@ class ModelController(Controller):
 
     def _second_half(self, y: Scalar) -> None:
         settings, k = self._settings, self._settings.k
+        if isinstance(settings, EchoSupervisor):
+            settings.watch_residual(y)
         if isinstance(settings, Supervisor):
             delta = settings.regularize(self._engine.energy())
         elif self._prior is not None:
@@ -132,3 +138,6 @@ class ModelController(Controller):
 
     def status(self) -> Status:
         return self._settings.status | (Status.MUTED if self._settings.muted > 0 else 0)
+
+    def size(self) -> tuple[int, int]:
+        return self._engine.size() if isinstance(self._engine, SizedProjection) else super().size()

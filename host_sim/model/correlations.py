@@ -4,7 +4,6 @@ Both give rows of lags j < L: GRAM is g(n) . g(n-j), CROSS is x(n) . g(n-j), and
 """
 
 import numpy as np
-
 from ancgen.codegen import tuning
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim.controller import Signal
@@ -56,19 +55,20 @@ class SlidingSums:
     """A product is subtracted from the sum of the epoch that it entered in, and that sum is dropped when empty."""
 
     def __init__(self, controller: ControllerSpec, bank: Bank, dtype: Dtype) -> None:
-        self._count, self._epoch, self._age = bank.count, int(bank.taps.max()), 0
+        self._bank, self._epoch, self._age = bank, int(bank.taps.max()), 0
         self._forgetting = dtype(tuning.forgetting(controller)) if controller.algorithm == "ap-recursive" else None
         self._sliding = MATRIX if self._forgetting is not None else MATRIX + 1
         self._this_epoch, self._last_epoch = np.zeros((2, 3, controller.order), dtype)
+        self.resize(bank.taps)
 
+    def resize(self, taps: Index) -> None:
         # Products enter channel by channel, and leave each kernel from its shortest channel to its longest.
-        entering = np.arange(bank.count)
-        leaving = np.lexsort((-entering, bank.degrees))
-        self._leaving_taps = bank.taps[leaving]
+        bank, entering = self._bank, np.flatnonzero(taps)
+        leaving = np.lexsort((-entering, bank.degrees[entering]))
+        self._count, self._leaving_taps = len(entering), taps[leaving]
         channels, lags = np.concatenate([entering, leaving]), np.concatenate([0 * entering, self._leaving_taps])
-        self._products = Products(
-            bank, controller.order, channels, lags, np.repeat(np.array([1, -1], dtype), bank.count)
-        )
+        signs = np.repeat(np.array([1, -1], bank.flat.dtype), self._count)
+        self._products = Products(bank, self._this_epoch.shape[1], channels, lags, signs)
 
     def slide(self) -> Signal:
         products = self._products.now()
@@ -96,6 +96,9 @@ class SlidingSums:
 
 
 def correlations(controller: ControllerSpec, bank: Bank, dtype: Dtype) -> Chain | SlidingSums:
-    is_plain = not (controller.cubic_diagonals or tuning.has_separate_matrix(controller)) and controller.order <= 8
+    is_plain = (
+        not (controller.cubic_diagonals or controller.size_control or tuning.has_separate_matrix(controller))
+        and controller.order <= 8
+    )
     is_chained = is_plain and 0 < controller.diagonals >= bank.taps.max() - _MOST_BARE_LINKS
     return (Chain if is_chained else SlidingSums)(controller, bank, dtype)

@@ -1,8 +1,8 @@
 """The supervisor of noise control: the limiter and the divergence guard, twins of the C functions of the same names."""
 
 import numpy as np
-
 from ancgen.codegen.design import Design
+from ancgen.codegen.tuning import predicts
 from ancgen.host_sim.controller import Status
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, larger, ordered_sum, smaller
 from ancgen.host_sim.model.history import Bank
@@ -16,7 +16,7 @@ class Guard(Supervisor):
     def __init__(self, design: Design, bank: Bank, paths: Paths, dtype: Dtype) -> None:
         super().__init__(design, bank, dtype)
         zero = self.zero
-        self._paths, self._measures_error = paths, not design.controller.algorithm.startswith("ap")
+        self._paths, self._measures_error = paths, not predicts(design.controller)
         self._designed_limit = self._output_limit = dtype(design.controller.output_limit)
         self._ceiling = self._allowed = self._loudest = self._unclipped = zero
         self._error = self._sampled_error = self._sampled_anti_noise = self._anti_noise_power = zero

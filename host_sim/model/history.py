@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
 from ancgen.codegen import tuning
 from ancgen.codegen.design import Design
 from ancgen.host_sim.bank import channels
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar
+from numpy.typing import ArrayLike, NDArray
 
 Index = NDArray[np.intp]
 _SLACK = 256  # samples between two moves of the whole history
@@ -42,6 +41,8 @@ class Bank(History):
         controller = design.controller
         self.channels = channels(controller)
         self.count = len(self.channels)
+        self.active_diagonals = controller.diagonals
+        self.bias_taps: Scalar = dtype(0)  # a constant input counts as so many taps
         self.filtered = 0 if controller.task == "identify" else self.count
         self.taps: Index = np.array([channel.taps for channel in self.channels])
         depth = max(int(self.taps.max()), len(design.secondary)) + controller.order + controller.diagonals + 32

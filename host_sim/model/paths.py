@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-
 from ancgen.codegen.design import Design
-from ancgen.codegen.tuning import BLOCK
+from ancgen.codegen.tuning import BLOCK, predicts
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, ordered_sum
 from ancgen.host_sim.model.history import Bank, History
@@ -45,7 +44,7 @@ class Paths:
         self.played = History(1, max(len(self.secondary), len(self.feedback)) + BLOCK, dtype)
         self.anti_noise = self.leaked = dtype(0)
 
-        self._predicts = controller.algorithm.startswith("ap")
+        self._predicts = predicts(controller)
         least_slice = math.ceil((self._length - self._delay) / BLOCK)
         chunks = math.ceil(least_slice / 8)
         self._noise_slice = chunks * math.ceil(least_slice / chunks)

@@ -1,13 +1,12 @@
 """The fixed-size engine: LMS, NLMS and both affine projection algorithms in their fast exact form."""
 
 import numpy as np
-
-from ancgen.codegen import tuning
+from ancgen.codegen import echo_tuning, tuning
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, solve
-from ancgen.host_sim.model.correlations import CROSS, GRAM, MATRIX, correlations
-from ancgen.host_sim.model.history import Bank
+from ancgen.host_sim.model.correlations import CROSS, GRAM, MATRIX, SlidingSums, correlations
+from ancgen.host_sim.model.history import Bank, Index
 from ancgen.host_sim.model.weights import Weights
 
 
@@ -15,13 +14,15 @@ class Projection:
     def __init__(self, controller: ControllerSpec, bank: Bank, dtype: Dtype) -> None:
         self._order, self._zero = controller.order, dtype(0)
         self._identifies = controller.task == "identify"
-        self._predicts = controller.algorithm.startswith("ap") and not self._identifies
+        self._predicts = tuning.predicts(controller)
         self._plain_lms = tuning.is_plain_lms(controller)
         self._recursive = controller.algorithm == "ap-recursive"
         self._guards_recursion = self._recursive and controller.safeguards
         self._separate_matrix = tuning.has_separate_matrix(controller)
         self._recursion_gain = dtype(1 / (1 - tuning.forgetting(controller)))
 
+        self._bank, self._has_bias_tap = bank, echo_tuning.has_bias_tap(controller)
+        self._matrix_share = dtype(echo_tuning.bias_matrix_share(controller))
         self._correlations = correlations(controller, bank, dtype)
         self._weights = Weights(bank, self._order, dtype)
         # First columns, newest first.
@@ -29,9 +30,21 @@ class Projection:
         self.matrix = self.gram
         self.clear()
 
+    @property
+    def weights(self) -> Signal:
+        """v, which is h while no step is pending."""
+        return self._weights.values
+
+    def resize(self, taps: Index) -> None:
+        """Uses only the first `taps` of each quadratic channel. The sums need two epochs to follow."""
+        assert isinstance(self._correlations, SlidingSums)
+        self._correlations.resize(taps)
+        self._weights.resize(taps)
+
     def clear(self) -> None:
         """Forgets all that was learned."""
         self._weights.clear()
+        self.bias = self._zero
         self._pending = [self._zero] * self._order
         self.errors = [self._zero] * self._order
         if self._guards_recursion:
@@ -40,6 +53,10 @@ class Projection:
     def filter(self, target: Scalar, restart: bool) -> Scalar:
         """h(n) . x(n), for the x that the bank has just taken. `target` is d^(n), e(n) or -d(n)."""
         sums = self._correlations.slide()
+        if self._has_bias_tap:
+            weight = self._bank.bias_taps * self._bank.balance[0] * self._bank.balance[0]
+            sums = sums + np.array([weight, weight, self._matrix_share * weight])[:, None]
+            self.bias -= self._pending[-1] * weight
         gram = list(sums[GRAM])
         self.gram = [gram, *self.gram[:-1]]
         self.matrix = [list(sums[MATRIX]), *self.matrix[:-1]] if self._separate_matrix else self.gram
@@ -47,7 +64,7 @@ class Projection:
             self.clear()
             return self._zero
 
-        output = filtered = self._zero
+        output, filtered = self.bias, self._zero
         for step, with_input, with_filtered in zip(self._pending, sums[CROSS, 1:], gram[1:], strict=False):
             output -= step * with_input
             filtered -= step * with_filtered

@@ -6,7 +6,7 @@ Each method is the twin of the C function of the same name, whose comment gives 
 from collections.abc import Callable
 from types import SimpleNamespace
 
-from ancgen.codegen import tuning
+from ancgen.codegen import echo_tuning, size_tuning, tuning
 from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Status
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, larger, smaller
@@ -22,9 +22,13 @@ class Settings:
         self.controller, self.dtype = design.controller, dtype
         self.zero, self.one = dtype(0), dtype(1)
         constants = tuning.constants(design.controller, design.sample_rate)
+        constants += echo_tuning.constants(design.controller, design.sample_rate) + size_tuning.constants(
+            design.controller
+        )
         self.k = SimpleNamespace(**{c.name: c.value if isinstance(c.value, int) else dtype(c.value) for c in constants})
         self.status = Status(0)
         self.step = self.fixed_step = self.zero
+        self.per_weight = self.zero  # under size control, one over the number in use
         self.restart = False
         self.muted = 0
 
@@ -119,7 +123,7 @@ class Supervisor(Settings):
 
     def follow_reference(self) -> None:
         k = self.k
-        rate = k.MEAN_RATE if self._window > 2 * k.FIRST_WINDOW else self.one
+        rate = k.MEAN_RATE if self.controller.task == "identify" or self._window > 2 * k.FIRST_WINDOW else self.one
         self.reference_mean += rate * (self.reference_power - self.reference_mean)
         self.reference_hold = larger(self.reference_power, self.reference_hold * k.HOLD_DECAY)
 
@@ -175,7 +179,10 @@ class Supervisor(Settings):
 
     def choose_pace(self) -> None:
         if self.step > 0 and self.reference_is_active():
-            self.pace = larger(self.pace - self.k.PACE_DECAY * self.pace * self.pace, self.k.LAST_PACE)
+            decay = self.k.PACE_DECAY
+            if self.controller.size_control:
+                decay = decay * self.controller.coefficient_count * self.per_weight
+            self.pace = larger(self.pace - decay * self.pace * self.pace, self.k.LAST_PACE)
 
     def wanted_step(self) -> Scalar:
         if self.fixed_step > 0:

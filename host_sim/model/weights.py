@@ -1,10 +1,9 @@
 """The stored weights v, and the one pass that steps them and forms v . x(n) and v . g(n)."""
 
 import numpy as np
-
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, ordered_sum
-from ancgen.host_sim.model.history import Bank
+from ancgen.host_sim.model.history import Bank, Index
 
 _LANES, _BLOCK = 4, 8
 _LEAST_TAPS_FOR_HALVES = 48
@@ -63,18 +62,21 @@ class Halves:
 
 class Weights:
     def __init__(self, bank: Bank, order: int, dtype: Dtype) -> None:
-        self._bank = bank
+        self._bank, self._order = bank, order
         self._channel = np.repeat(np.arange(bank.count), bank.taps)
         self._lag = np.concatenate([np.arange(taps) for taps in bank.taps])
         self.values = np.zeros(len(self._lag), dtype)
         self._halves = Halves(bank, order, self.values) if bank.taps[0] >= _LEAST_TAPS_FOR_HALVES else None
+        self.resize(bank.taps)
 
+    def resize(self, taps: Index) -> None:
+        bank, order, dtype = self._bank, self._order, self.values.dtype
         # A kernel's whole blocks go first, then the rest of each channel. Tap k adds to lane k % 4, and the lanes
         # start from the halves' products.
-        leading = self._halves.leading if self._halves else bank.taps[0]
-        self._plain = np.flatnonzero((self._channel > 0) | (self._lag < leading))
+        taps = np.append(self._halves.leading if self._halves else taps[0], taps[1:])
+        self._plain = np.flatnonzero(self._lag < taps[self._channel])
         channel, lag = self._channel[self._plain], self._lag[self._plain]
-        is_rest = lag >= np.where(channel > 0, bank.taps[channel], leading) // _BLOCK * _BLOCK
+        is_rest = lag >= taps[channel] // _BLOCK * _BLOCK
         order_of_pass = np.lexsort((is_rest, bank.degrees[channel]))
         self._plain, channel, lag = self._plain[order_of_pass], channel[order_of_pass], lag[order_of_pass]
         self._plain_channel = channel

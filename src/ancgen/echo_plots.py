@@ -28,7 +28,7 @@ def plot_echo(run: "EchoSimulation", times: Doubles, is_held: NDArray[np.bool_],
     draw_spectra(right, run.spectra)
     if is_held.any():
         style = {"color": SECOND_COLOUR, "alpha": 0.2, "linewidth": 0, "transform": left.get_xaxis_transform()}
-        left.fill_between(times, 0, is_held, step="pre", label="adaptation held", **style)  # type: ignore[arg-type]
+        left.fill_between(times, 0, is_held, step="pre", label="adaptation held", **style)
     for axes, unit in ((left, "dBFS"), (right, "dBFS/Hz")):
         for line, label in zip(axes.lines, ("microphone", "residual"), strict=True):
             line.set_label(label)
