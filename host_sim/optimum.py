@@ -44,20 +44,26 @@ class Moments:
         starts = np.cumsum([0, *(channel.taps for channel in self.bank)])
         start_of = {channel.lags: start for channel, start in zip(self.bank, starts, strict=False)}
         kept = np.concatenate([start_of[channel.lags] + np.arange(channel.taps) for channel in bank])
-        return Moments(tuple(bank), self.gram[np.ix_(kept, kept)], self.cross[kept], self.energy)
+        is_leading = np.array_equal(kept, np.arange(len(kept)))  # then a view will do
+        gram = self.gram[: len(kept), : len(kept)] if is_leading else self.gram[np.ix_(kept, kept)]
+        return Moments(tuple(bank), gram, self.cross[kept], self.energy)
 
     def solve(self, ridge: float = RIDGE) -> Doubles:
         """`ridge` is relative to each input's own power, so the scale of the signals does not matter."""
-        scale = np.sqrt(np.maximum(np.diag(self.gram), 1e-300))
+        return self.solve_leading([len(self.cross)], ridge)[0]
+
+    def solve_leading(self, counts: Sequence[int], ridge: float = RIDGE) -> list[Doubles]:
+        """The best filters of only the first `counts` coefficients, all from one factorisation."""
+        power = np.maximum(np.diag(self.gram), 1e-200)
         while True:
-            matrix = self.gram / scale / scale[:, None]
-            matrix[np.diag_indices_from(matrix)] += ridge
+            matrix = self.gram.copy()
+            matrix[np.diag_indices_from(matrix)] += ridge * power
             try:
-                factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+                factor, _ = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
             except linalg.LinAlgError:  # rounding outweighed the ridge
                 ridge = max(100 * ridge, RIDGE)
                 continue
-            return np.asarray(-linalg.cho_solve(factor, self.cross / scale, check_finite=False) / scale)
+            return [-linalg.cho_solve((factor[:n, :n], True), self.cross[:n], check_finite=False) for n in counts]
 
     def attenuation_db(self, coefficients: Doubles) -> float:
         left = self.energy + float(2 * self.cross @ coefficients + coefficients @ self.gram @ coefficients)

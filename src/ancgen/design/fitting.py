@@ -19,12 +19,14 @@ Outcome = TypeVar("Outcome")
 
 CEILING_DB = 90.0  # float32 goes no further, so neither do comparisons
 RIDGE_COST_DB = 0.03
-WORKERS = 4  # each may hold normal equations of a few hundred megabytes
+MOST_WORKERS = 4
+MATRIX_BYTES = 300e6  # of all workers together
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item], coefficients: int = 1) -> list[Outcome]:
     """On threads: FFTs, factorisations, the compiler and the generated C all run outside the interpreter's lock."""
-    return list(Parallel(min(cpu_count(), WORKERS), prefer="threads")(delayed(work)(item) for item in items))
+    workers = min(cpu_count(), MOST_WORKERS, max(int(MATRIX_BYTES / (8 * coefficients**2)), 1))
+    return list(Parallel(workers, prefer="threads")(delayed(work)(item) for item in items))
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def fitting_sums(problem: Problem, shape: Shape) -> Moments:
 def fit(problem: Problem, shape: Shape, ridge: float, limit: float = np.inf, sums: Moments | None = None) -> Filter:
     """`sums`, of this shape or a larger one, spare a pass over the signal. The output is clipped at `limit`."""
     sums = sums or fitting_sums(problem, shape)
-    coefficients = (sums if list(sums.bank) == shape.bank else sums.subset(shape.bank)).solve(ridge)
+    coefficients = sums.subset(shape.bank).solve(ridge)
     return Filter(shape, ridge, *judge(problem, shape, coefficients, limit), coefficients)
 
 
@@ -82,10 +84,18 @@ def fit_gently(
     return best
 
 
-def length_curve(problem: Problem, longest: int, ridge: float, limit: float, sums: Moments) -> list[Filter]:
-    """Linear filters from one tap to `longest`, in half octaves."""
-    lengths = sorted({round(2 ** (step / 2)) for step in range(int(2 * np.log2(longest * 0.85)) + 1)} | {longest})
-    return in_parallel(lambda taps: fit(problem, Shape(taps), ridge, limit, sums), lengths)
+def length_curve(problem: Problem, sums: Moments, limit: float, also: int) -> list[Filter]:
+    """Linear filters of `also` taps, and from one to all that `sums` has, each with the best of a few ridges."""
+    longest = len(sums.cross)
+    half_octaves = {round(2 ** (step / 2)) for step in range(int(2 * np.log2(longest * 0.85)) + 1)}
+    lengths = sorted(half_octaves | {also, longest})
+
+    def curve(ridge: float) -> list[Filter]:
+        solutions = zip(map(Shape, lengths), sums.solve_leading(lengths, ridge), strict=True)
+        return [Filter(shape, ridge, *judge(problem, shape, taps, limit), taps) for shape, taps in solutions]
+
+    curves = in_parallel(curve, (1e-4, 1e-9) if np.isinf(limit) else (3, 0.1, 1e-3, 1e-6), longest)
+    return [max(points, key=lambda point: point.attenuation_db) for points in zip(*curves, strict=True)]
 
 
 def shortest_as_good(curve: list[Filter], margin_db: float = 0.1) -> int:

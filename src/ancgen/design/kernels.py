@@ -8,7 +8,7 @@ from math import inf, log2
 from scipy.signal import oaconvolve
 
 from ancgen.codegen.spec import MAX_DIAGONALS
-from ancgen.design.fitting import CEILING_DB, Filter, fit, fitting_sums, in_parallel
+from ancgen.design.fitting import CEILING_DB, Filter, fit, fitting_sums, in_parallel, shortest_as_good
 from ancgen.design.problem import Problem
 from ancgen.design.shape import Shape
 from ancgen.host_sim.optimum import bank_output
@@ -40,14 +40,14 @@ def hints(problem: Problem, linear: Filter) -> list[Shape]:
     return [probe for gain, probe in sorted(zip(gains, probes, strict=True), reverse=True) if gain > HINT_DB]
 
 
-def by_order(problem: Problem, linear: Filter, promising: list[Shape]) -> dict[str, float]:
-    """The optimum with terms up to each order, whatever they cost: `linear` beside the most promising kernels."""
+def by_order(problem: Problem, curve: list[Filter], promising: list[Shape]) -> dict[str, float]:
+    """The optimum with terms up to each order, whatever they cost: the most promising kernels beside a linear one."""
     quadratic = next((shape for shape in promising if shape.diagonals), Shape(1))
     cubic = next((shape for shape in promising if shape.cubic_diagonals), Shape(1))
-    taps = min(linear.shape.linear_taps, 1024)
+    taps = min(shortest_as_good(curve), 2048)
     shapes = [Shape(taps, *quadratic[1:3]), Shape(taps, *quadratic[1:3], *cubic[3:])]
     values = in_parallel(lambda shape: 0 if shape.is_linear else fit(problem, shape, 1e-7).attenuation_db, shapes)
-    best = accumulate([linear.attenuation_db, *values], max)
+    best = accumulate([max(point.attenuation_db for point in curve), *values], max)
     return dict(zip(("linear", "quadratic", "cubic"), best, strict=True))
 
 
@@ -67,7 +67,7 @@ def best_kernel(problem: Problem, seeds: list[Shape], shrunk: Fitter, ridge: flo
         fresh = sorted(shape for shape in usable if shape not in scores and not shape.is_linear)
         if not fresh:
             break
-        scores |= zip(fresh, in_parallel(score, fresh), strict=True)
+        scores |= zip(fresh, in_parallel(score, fresh, max(shape.size for shape in fresh)), strict=True)
         best = max(scores, key=scores.__getitem__)
         if scores[best] < reached + SIZE_COST_DB / 5:
             break

@@ -8,7 +8,16 @@ import numpy as np
 from ancgen.codegen.errors import AncgenError
 from ancgen.design import kernels
 from ancgen.design.ageing import drift
-from ancgen.design.fitting import Filter, fit_gently, fitting_sums, in_parallel, judge, length_curve, shortest_as_good
+from ancgen.design.fitting import (
+    Filter,
+    fit,
+    fit_gently,
+    fitting_sums,
+    in_parallel,
+    judge,
+    length_curve,
+    shortest_as_good,
+)
 from ancgen.design.problem import Problem
 from ancgen.design.setups import ALGORITHMS, Setup, path_models
 from ancgen.design.shape import Shape
@@ -46,19 +55,21 @@ class Search:
             )
         reach = max(*map(self._room, self.setups), min(SURVEYED_TAPS, problem.most_coefficients))
         self._sums = fitting_sums(problem, Shape(reach))
-        self.largest = fit_gently(problem, Shape(self.longest), sums=self._sums)
-        self.curve = length_curve(problem, reach, self.largest.ridge / 10, np.inf, self._sums)
+        self.curve = length_curve(problem, self._sums, np.inf, self.longest)
+        self.largest = next(point for point in self.curve if point.shape.linear_taps == self.longest)
 
         # A recording of both microphones has the converters' own scale. Separate files of paths and noise need not.
         spec = problem.spec
         is_calibrated = spec.recording or "output_limit" in spec.controller.model_fields_set
         self._limit = spec.controller.output_limit if is_calibrated else np.inf
-        self._ridge, self._usable = self.largest.ridge, self.curve
-        if self.largest.peak_output > self._limit:
-            self._ridge = fit_gently(problem, Shape(self.longest), 0.1, self._limit, self._sums).ridge
-            self._usable = length_curve(problem, reach, self._ridge, self._limit, self._sums)
+        clips = self.largest.peak_output > self._limit
+        self._usable = length_curve(problem, self._sums, self._limit, self.longest) if clips else self.curve
+        likely = Shape(min(shortest_as_good(self._usable), max(map(self._room, self.setups))))
+        self._ridge = fit_gently(problem, likely, 0.1 if clips else 1e-4, self._limit, self._sums).ridge
         self.best_linear = max(self.curve, key=lambda point: point.attenuation_db)
-        self.promising = kernels.hints(problem, self.best_linear)
+        hints = kernels.hints(problem, self.best_linear)
+        self.by_order = kernels.by_order(problem, self.curve, hints)
+        self.promising = hints if self.by_order["cubic"] > self.by_order["linear"] + kernels.WORTHWHILE_DB / 2 else []
 
     def run(self, stage: Callable[[], None]) -> Trial:
         """`stage` is called after each of three stages."""
@@ -79,7 +90,8 @@ class Search:
         others = [setup.using(algorithm) for algorithm in ALGORITHMS[1:]]
         bar = self._promise(setup) - 1.5
         rivals = [self._linear(other) for other in others if self._room(other) and self._promise(other) >= bar]
-        self.try_all([*rivals, (setup, Shape(self._room(setup)))])
+        # On noise that changes, adaptation can use more taps than a fixed filter does.
+        self.try_all([*rivals, (setup, Shape(min(self._room(setup), 2 * shortest_as_good(self._usable))))])
         stage()
         if self.promising:
             self.try_all(self._nonlinear(setup))
@@ -100,17 +112,16 @@ class Search:
             return -np.inf
         return trial.lasting_db - kernels.WORTHWHILE_DB - TIE_DB
 
-    def try_all(self, candidates: list[Candidate]) -> list[Trial]:
+    def try_all(self, candidates: list[Candidate]) -> None:
         tried = {(trial.setup, trial.fitted.shape) for trial in self.trials}
-        fresh = in_parallel(self.trial, [one for one in dict.fromkeys(candidates) if one not in tried])
-        self.trials += fresh
-        return fresh
+        fresh = [one for one in dict.fromkeys(candidates) if one not in tried]
+        self.trials += in_parallel(self.trial, fresh, max((shape.size for _, shape in fresh), default=1))
 
     def trial(self, candidate: Candidate) -> Trial:
         setup, shape = candidate
-        sums = self._sums if shape.is_linear and shape.size <= len(self._sums.cross) else None
-        sums = sums.subset(shape.bank) if sums else fitting_sums(self.problem, shape)
-        fitted = fit_gently(self.problem, shape, self._ridge, self._limit, sums)
+        is_surveyed = shape.is_linear and shape.size <= len(self._sums.cross)
+        sums = self._sums.subset(shape.bank) if is_surveyed else fitting_sums(self.problem, shape)
+        fitted = (fit if shape.is_linear else fit_gently)(self.problem, shape, self._ridge, self._limit, sums)
         drift_db = drift(setup, fitted, sums, self._limit)
         return try_out(setup, fitted, setup.design(shape, **self._output_limit(fitted)), drift_db)
 

@@ -11,7 +11,6 @@ from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.files import write_file
 from ancgen.codegen.load import SpecLike, load_spec, spec_file
 from ancgen.codegen.spec import Spec
-from ancgen.design import kernels
 from ancgen.design.confirmation import confirm
 from ancgen.design.fitting import judge
 from ancgen.design.limits import Limits, find_limits
@@ -57,7 +56,7 @@ def design_controller(
     problem = pose(loaded)
     search = Search(problem, load)
     stage()
-    limits = find_limits(problem, search.curve, kernels.by_order(problem, search.best_linear, search.promising))
+    limits = find_limits(problem, search.curve, search.by_order)
     if on_limits:
         on_limits(limits)
     stage()

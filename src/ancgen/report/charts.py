@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from ancgen.design.limits import Limits
 from ancgen.design.listening import Band, louder
@@ -160,4 +160,5 @@ def kernel(axes: Axes, title: str, taps: list[np.ndarray], labels: list[str]) ->
         axes.set_yticks(range(0, len(taps), every), labels[::every])
         axes.set_ylabel("Diagonal")
         axes.grid(visible=False)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     axes.set(title=title, xlabel="Lag (samples)")
