@@ -64,7 +64,7 @@ class Rivals:
             is_common = self.inside(self.sizes[self._survivor]) & self.inside(self._next)
             weights = np.where(is_common, self.filters[self._survivor].weights, 0)[piece]
             for rival in self.filters:
-                rival.weights[piece] = weights
+                rival.weights[piece], rival.bias = weights, self.filters[self._survivor].bias
         if age == k.RESIZE_AT:
             self.take_size(self._next)
         if age == k.REFILLED_AT:
