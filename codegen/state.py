@@ -239,4 +239,9 @@ def _sizing(plan: "Plan") -> list[Member]:
     ]
     if not plan.competes:
         return [*found, count("sizing_turn")]
-    return [*found, count("survivor"), *(floats(name, "", 3) for name in ("mixing", "mixer_gain", "mixer_power"))]
+    return [
+        *found,
+        count("survivor"),
+        Member("wanted_less", "int32_t wanted_less[2]", 2),
+        *(floats(name, "", 3) for name in ("mixing", "mixer_gain", "mixer_power")),
+    ]

@@ -23,7 +23,7 @@ class SizedProjection:
         self._rivals, self._scout = Rivals(settings, bank), Scout(settings, bank)
         self._lead = self._rivals.filters[0]
         self._coordinates = self._rivals.older_lag, self._rivals.diagonal
-        self._turn, self._target = 0, settings.zero
+        self._turn, self._target, self._wanted_less = 0, settings.zero, [False, False]
         self._start_from((0, 0))
         self._rivals.resizing = 0
 
@@ -161,6 +161,10 @@ class SizedProjection:
         if self._progress >= 2:
             least = -self._may_shrink()
             directions = [max(self._verdict(evidence), least) for evidence in self._evidence]
+            if rivals.competes:
+                wanted, earlier = directions, self._wanted_less
+                directions = [max(direction, -wished) for direction, wished in zip(wanted, earlier, strict=True)]
+                self._wanted_less = [direction < 0 for direction in wanted]
         memory = self._move_axis(MEMORY, self._capacity[MEMORY], directions[MEMORY])
         diagonals = self._move_axis(DIAGONALS, min(self._capacity[DIAGONALS], memory), directions[DIAGONALS])
         self._scout.found = (0, 0)
