@@ -22,9 +22,9 @@ def errors(spec: ancgen.Spec, samples: int, runs: int, **controller: float) -> n
 
 
 def run() -> str:
-    start = time.perf_counter()
+    start, start_cpu = time.perf_counter(), time.process_time()
     header, rows = summary(ancgen.paper())
-    seconds = time.perf_counter() - start
+    seconds, cpu = time.perf_counter() - start, time.process_time() - start_cpu
     figures = paper_figures()
 
     def level(squares: np.ndarray) -> str:
@@ -48,5 +48,5 @@ def run() -> str:
         ),
         ("Figure 4 with a linear filter on 100-1000 Hz noise, to -30 dB", samples_to_30_db(1), samples_to_30_db(4)),
     ]
-    timing = f"The 100 runs of all curves took {seconds:.0f} s. {machine()}"
+    timing = f"The 100 runs of all curves took {seconds:.0f} s, using {cpu:.0f} s of processor time. {machine()}"
     return "\n\n".join([table(header, rows), timing, table(("Further experiment", "L = 1", "L = 4"), claims)])

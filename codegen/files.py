@@ -10,6 +10,14 @@ from pathlib import Path
 from ancgen.codegen.errors import AncgenError
 
 
+def make_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise AncgenError(f"cannot write in the folder {path}: {error.strerror}. Choose another place.") from error
+    return path
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path with the same suffix, which takes the place of `path` if the block succeeds."""

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 
 from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError
-from ancgen.codegen.files import write_file
+from ancgen.codegen.files import make_folder, write_file
 from ancgen.codegen.load import resolve
 from ancgen.codegen.spec import Spec
 from ancgen.host_sim.bank import channels
@@ -61,6 +61,8 @@ def paper(
     """Average `runs` runs of every curve on `jobs` cores (-1: all). Figures go in the folder `out`, if given."""
     if not 1 <= runs <= MAX_RUNS or not jobs:
         raise AncgenError(f"runs must be from 1 to {MAX_RUNS}, and jobs at least 1 (or -1 for all cores).")
+    if out is not None:
+        make_folder(Path(out))  # before the minute's work, not after
     figures = paper_figures(zero_mean)
     designs = {number: [resolve(spec) for spec in specs.values()] for number, specs in figures.items()}
     worlds = {number: next(iter(specs.values())) for number, specs in figures.items()}

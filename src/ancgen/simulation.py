@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ancgen.codegen.errors import AncgenError
+from ancgen.codegen.files import make_folder
 from ancgen.codegen.load import SpecLike, load_spec, resolve, write_coefficients
 from ancgen.codegen.spec import Spec
 from ancgen.host_sim.controller import Signal, Status
@@ -53,7 +54,7 @@ def simulate(
     spec = load_spec(spec)
     if seed is not None:
         spec = spec.revise(simulation=spec.simulation.revise(seed=seed))
-    folder = None if out is None else Path(out)
+    folder = None if out is None else make_folder(Path(out))
     if spec.controller.task == "identify":
         from ancgen.echo import simulate_identification
 
