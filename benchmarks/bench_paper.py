@@ -3,11 +3,11 @@
 import time
 
 import numpy as np
-from ancgen.host_sim.metrics import decibels, mean_squares
-from ancgen.host_sim.paper_plants import SAMPLES, paper_figures
 
 import ancgen
 from ancgen.cli.paper import summary
+from ancgen.host_sim.metrics import decibels, mean_squares
+from ancgen.host_sim.paper_plants import SAMPLES, paper_figures
 from benchmarks.common import machine, table
 
 

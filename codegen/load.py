@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
+
 from ancgen.codegen.design import Design, Floats
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.files import write_file
@@ -14,7 +16,6 @@ from ancgen.codegen.paths import speaker_path
 from ancgen.codegen.readers import read_values
 from ancgen.codegen.spec import MAX_MODEL_TAPS, ControllerSpec, ModelSpec, Source, Spec
 from ancgen.codegen.spec_errors import explain
-from pydantic import ValidationError
 
 SpecLike = Spec | str | os.PathLike[str]
 SPEC_NAME = "ancgen.toml"

@@ -1,12 +1,13 @@
 """Acoustic paths, from the spec's words to impulse responses at the spec's rate."""
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
 from ancgen.codegen.readers import IirPair, read_response
 from ancgen.codegen.resample import resample_path
 from ancgen.codegen.spec import MAX_PATH_TAPS, PathSpec
-from numpy.typing import NDArray
 
 Taps = NDArray[np.float64]
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from ancgen.codegen.errors import AncgenError
 from numpy.typing import NDArray
+
+from ancgen.codegen.errors import AncgenError
 
 Doubles = NDArray[np.float64]
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from ancgen.codegen.boards import board_names
-from ancgen.codegen.names import name_problem
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -16,6 +14,9 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+
+from ancgen.codegen.boards import board_names
+from ancgen.codegen.names import name_problem
 
 FORMAT = 1
 DEFAULT_BOARD = "nucleo_f446re"

@@ -4,9 +4,10 @@ import difflib
 import json
 from typing import Any, get_args
 
-from ancgen.codegen.spec import Section, Spec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
+
+from ancgen.codegen.spec import Section, Spec
 
 
 def explain(failure: ValidationError, root: type[Section] = Spec) -> list[str]:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from ancgen.host_sim.controller import Signal
 from numpy.typing import NDArray
+
+from ancgen.host_sim.controller import Signal
 
 Doubles = NDArray[np.float64]
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.spec import NoiseSpec
 from ancgen.host_sim.plants import Samples, convolve
-from numpy.typing import NDArray
 
 DEFAULT_LEVEL = 0.1
 CHUNK = 1 << 15

@@ -1,9 +1,10 @@
 """Primary paths: from the reference microphone to the noise at the error microphone."""
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.paths import Taps, impulse_response
 from ancgen.codegen.spec import PrimarySpec
-from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
 

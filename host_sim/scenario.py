@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
 from ancgen.codegen.paths import Taps, speaker_path

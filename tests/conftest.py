@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from ancgen.host_sim.renode import find_renode
 from hypothesis import HealthCheck, settings
 
 from ancgen import AncgenError
 from ancgen.cli import main
+from ancgen.host_sim.renode import find_renode
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 import typer
-from ancgen.codegen import spec
 from pydantic import BaseModel
 
 import ancgen
 from ancgen.cli import COMMANDS, app
+from ancgen.codegen import spec
 
 ROOT = Path(__file__).parents[1]
 PAGES = [path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]]

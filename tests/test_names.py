@@ -5,12 +5,12 @@ import shutil
 import subprocess
 
 import pytest
+
+import ancgen
 from ancgen.codegen.boards import board
 from ancgen.codegen.firmware_files import firmware_files
 from ancgen.codegen.names import name_problem
 from ancgen.codegen.render import controller_files
-
-import ancgen
 
 OWN = "zzname"
 

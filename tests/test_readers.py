@@ -6,16 +6,16 @@ import h5py
 import numpy as np
 import pytest
 import soundfile
-from ancgen.codegen.paths import impulse_response, speaker_path
-from ancgen.codegen.readers import read_recording, read_response, read_values
-from ancgen.codegen.resample import resample_blocks, resample_path
-from ancgen.codegen.spec import PathSpec, Source
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 from scipy.io import savemat
 
 from ancgen import AncgenError
+from ancgen.codegen.paths import impulse_response, speaker_path
+from ancgen.codegen.readers import read_recording, read_response, read_values
+from ancgen.codegen.resample import resample_blocks, resample_path
+from ancgen.codegen.spec import PathSpec, Source
 
 TAPS = [0.0, 0.0125, 1.0, -0.5, 0.25, -0.0625]
 

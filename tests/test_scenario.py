@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import soundfile
-from ancgen.host_sim.metrics import Meter
-from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
 from ancgen import AncgenError, Scenario, parse_spec
+from ancgen.host_sim.metrics import Meter
+from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY
 
 RATE = 8000
 

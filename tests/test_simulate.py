@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ancgen.host_sim.paper_plants import paper_figures
 
 import ancgen
 from ancgen.cli import COMMANDS
+from ancgen.host_sim.paper_plants import paper_figures
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PNG = b"\x89PNG"

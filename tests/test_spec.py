@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from ancgen.codegen.files import replacing, write_file
-from ancgen.codegen.load import write_coefficients
-from ancgen.codegen.spec import ControllerSpec
-from ancgen.host_sim.bank import channels
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ancgen import AncgenError, load_design, load_spec, parse_spec, write_spec
+from ancgen.codegen.files import replacing, write_file
+from ancgen.codegen.load import write_coefficients
+from ancgen.codegen.spec import ControllerSpec
+from ancgen.host_sim.bank import channels
 
 
 def spec(controller=(), **keys):

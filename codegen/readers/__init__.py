@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
 from ancgen.codegen.readers.contents import MAX_SAMPLES, Candidate, Contents, Unreadable
 from ancgen.codegen.resample import resample_blocks
 from ancgen.codegen.spec import MAX_PATH_TAPS, Source
-from numpy.typing import NDArray
 
 _AUDIO = {".wav", ".wave", ".flac", ".aif", ".aiff", ".ogg", ".mp3", ".w64", ".rf64", ".caf", ".au"}
 _PAIR_WORDS = {"b": "a", "z": "p", "num": "den", "numerator": "denominator"}

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.readers.contents import (
     BLOCK,
     MAX_CHANNELS,
@@ -18,7 +20,6 @@ from ancgen.codegen.readers.contents import (
     is_time_name,
     take_time_axis,
 )
-from numpy.typing import NDArray
 
 _RATE_NAME = re.compile(r"fs(_?hz)?|f_s|sr|s?rate|sampl(e|ing)_?(rate|freq(uency)?)(_?hz)?", re.IGNORECASE)
 _NUMERIC_CLASS = re.compile(r"double|single|u?int\d+")

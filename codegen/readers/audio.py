@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import soundfile
-from ancgen.codegen.readers.contents import BLOCK, Candidate, Contents, Unreadable
 from numpy.typing import NDArray
+
+from ancgen.codegen.readers.contents import BLOCK, Candidate, Contents, Unreadable
 
 
 def read_audio(path: Path) -> Contents:

@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 import numpy as np
-from ancgen.codegen.readers.contents import Unreadable
 from numpy.typing import NDArray
+
+from ancgen.codegen.readers.contents import Unreadable
 
 HEAD_LINES = 1000
 
