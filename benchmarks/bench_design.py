@@ -11,23 +11,24 @@ from typing import Any
 
 import numpy as np
 import soundfile
-from ancgen.host_sim.optimum import optimum
-from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY, SECONDARY
 
 import ancgen
 from ancgen.design.problem import pose
 from ancgen.design.shape import Shape
+from ancgen.host_sim.optimum import optimum
+from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY, SECONDARY
 from benchmarks.common import BOARDS, machine, scratch, table
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RECORDINGS = ["cleaner.wav", "harmonics.wav", "Aircraft.wav", "SEC13R.mat"]
-HEADER = ["Case", "Controller", "Path model", "Load", "Design (dB)", "Linear optimum (dB)", "Seconds", "Memory (MB)"]
+HEADER = ["Case", "Controller", "Path model", "Load", "Design (dB)", "Linear optimum (dB)", "Seconds (CPU)", "MB"]
 # A child inherits its parent's peak memory, so a small process stands between.
 _WATCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak >> (20 if sys.platform == "darwin" else 10), file=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+print(round(used.ru_utime + used.ru_stime), megabytes, file=sys.stderr)
 """
 
 Case = tuple[str, dict[str, Any]]
@@ -81,7 +82,7 @@ def row(label: str, keys: dict[str, Any], folder: Path) -> list[object]:
     cold = os.environ | {"ANCGEN_CACHE": str(folder / "cache")}
     start = time.perf_counter()
     finished = subprocess.run(command, env=cold, check=True, capture_output=True, text=True)
-    result, megabytes = json.loads(finished.stdout), int(finished.stderr.split()[-1])
+    result, (cpu_seconds, megabytes) = json.loads(finished.stdout), finished.stderr.split()[-2:]
     seconds = time.perf_counter() - start
     problem, taps = pose(spec), result["largest_linear_taps"]
     best = optimum(problem.x, problem.d, problem.secondary, Shape(taps).bank, problem.split)
@@ -92,7 +93,7 @@ def row(label: str, keys: dict[str, Any], folder: Path) -> list[object]:
         f"{result['cpu_load']:.0%}",
         f"{result['attenuation_db']:.1f}",
         f"{best.attenuation_db:.1f} ({taps} taps)",
-        f"{seconds:.0f}",
+        f"{seconds:.0f} ({cpu_seconds})",
         megabytes,
     ]
 

@@ -5,8 +5,9 @@ from fractions import Fraction
 from typing import Literal
 
 import numpy as np
-from ancgen.host_sim.deconvolution import Doubles, Experiment
 from scipy import fft
+
+from ancgen.host_sim.deconvolution import Doubles, Experiment
 
 Code = Literal[
     "muted", "clipped", "bias", "unscaled", "wrong_rate", "early", "no_response", "noisy", "distorted", "truncated"

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim import capture_faults as faults
 from ancgen.host_sim.capture_faults import Finding
 from ancgen.host_sim.deconvolution import Doubles, Experiment, Fit, onset, tap_noise, useful_length
-from numpy.typing import ArrayLike
-from scipy import fft
 
 SHORTEST_CAPTURE = 64
 LONGEST_ONE_SHOT = 1 << 21  # samples; the rest of a longer capture is not used

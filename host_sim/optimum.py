@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from ancgen.host_sim.bank import Channel
-from ancgen.host_sim.controller import Signal
-from ancgen.host_sim.deconvolution import Doubles
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft, linalg
+
+from ancgen.host_sim.bank import Channel
+from ancgen.host_sim.controller import Signal
+from ancgen.host_sim.deconvolution import Doubles
 
 Bank = Sequence[Channel]
 

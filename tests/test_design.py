@@ -7,11 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-from ancgen.codegen.errors import AncgenError
-from ancgen.host_sim.optimum import optimum
-from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY, SECONDARY
 
 import ancgen
+from ancgen.codegen.errors import AncgenError
 from ancgen.design import confirmation, setups
 from ancgen.design.ageing import drift
 from ancgen.design.fitting import fit, fit_gently, fitting_sums
@@ -21,6 +19,8 @@ from ancgen.design.problem import MOST_SAMPLES, pose
 from ancgen.design.search import Search
 from ancgen.design.shape import Shape
 from ancgen.design.tuned_spec import is_sealed
+from ancgen.host_sim.optimum import optimum
+from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY, SECONDARY
 
 RATE = 16000
 NOISE_FILE = "fan <b>&co.wav" if os.name == "posix" else "fan &co.wav"

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import soundfile
-from ancgen.codegen.errors import AncgenError
-from ancgen.host_sim.identification import excitation, identify
 from scipy import signal
 
 import ancgen
+from ancgen.codegen.errors import AncgenError
+from ancgen.host_sim.identification import excitation, identify
 
 RATE = 8000
 PATH = np.concatenate([np.zeros(17), [0.4], 0.1 * np.random.default_rng(3).standard_normal(90) * 0.96 ** np.arange(90)])

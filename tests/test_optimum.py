@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim import optimum as least_squares
 from ancgen.host_sim.bank import channels
 from ancgen.host_sim.optimum import bank_output, moments, optimum
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.signal import lfilter
 
 SECONDARY = [0, 0, 1, 1.5, -1]
 

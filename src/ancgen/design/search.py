@@ -43,9 +43,10 @@ class Search:
         self.problem = problem
         self.trials: list[Trial] = []
         self.setups = [Setup(problem, model, *ALGORITHMS[0], load) for model in path_models(problem)]
-        # Adaptation holds the optimum only with a fair model, so that is what "the largest filter" has beside it.
+        # Adaptation holds the optimum only with a fair model, so "the largest filter" has one, if that leaves room.
         self._fair = [setup for setup in self.setups if setup.model.error_db <= FAIR_MODEL_DB] or self.setups[:1]
-        self._roomiest = next(filter(self._room, self.setups[len(self._fair) - 1 :]), self.setups[-1])
+        balanced = (one for one in self.setups[len(self._fair) - 1 :] if 2 * self._room(one) >= one.model.taps)
+        self._roomiest = next(balanced, self.setups[-1])
         self.longest = self._room(self._roomiest)
         if not self.longest:
             spec = problem.spec
@@ -69,7 +70,7 @@ class Search:
         self.best_linear = max(self.curve, key=lambda point: point.attenuation_db)
         hints = kernels.hints(problem, self.best_linear)
         self.by_order = kernels.by_order(problem, self.curve, hints)
-        self.promising = hints if self.by_order["cubic"] > self.by_order["linear"] + kernels.WORTHWHILE_DB / 2 else []
+        self.promising = hints if self.by_order["cubic"] > self.by_order["linear"] + 0.8 * kernels.WORTHWHILE_DB else []
 
     def run(self, stage: Callable[[], None]) -> Trial:
         """`stage` is called after each of three stages."""

@@ -34,6 +34,10 @@ class PathModel:
     feedback: Doubles
     error_db: float  # of the secondary model, weighted by the noise
 
+    @property
+    def taps(self) -> int:
+        return len(self.secondary) - self.delay
+
 
 @dataclass(frozen=True)
 class Setup:
