@@ -29,10 +29,14 @@ class SizedProjection:
 
     def _start_from(self, estimate: Size) -> None:
         memory, diagonals = map(min, self._capacity, map(sum, zip(estimate, self._steps, strict=True)))
-        self._estimate, self._earlier_size = list(estimate), [0, 0]
+        self._estimate = list(estimate)
+        self._start_at((memory, min(diagonals, memory)))
+
+    def _start_at(self, size: Size) -> None:
+        self._earlier_size = [0, 0]
         self._is_shrinking, self._best_gain = False, self._settings.zero
         self._scout.start_afresh()
-        self._rivals.take_size((memory, min(diagonals, memory)))
+        self._rivals.take_size(size)
         self._begin_trial(self._settings.zero)
 
     def _begin_trial(self, progress: Scalar) -> None:
@@ -45,7 +49,7 @@ class SizedProjection:
 
     def filter(self, target: Scalar, restart: bool) -> Scalar:
         if restart:
-            self._start_from((0, 0))
+            self._start_at(self._rivals.sizes[0])
         self._target = target
         return self._rivals.filter(target, restart)
 
