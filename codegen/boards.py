@@ -6,9 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from ancgen.codegen.errors import AncgenError
-
 from ancgen import firmware
+from ancgen.codegen.errors import AncgenError
 
 FIRMWARE = Path(firmware.__file__).parent
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
 from ancgen.codegen.spec import NoiseSpec, PrimarySpec, Spec
 from ancgen.host_sim.deconvolution import onset
 from ancgen.host_sim.scenario import Scenario
-from numpy.typing import ArrayLike, NDArray
 
 Samples = NDArray[np.floating]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from ancgen.codegen.boards import FIRMWARE, board
 from ancgen.codegen.firmware_files import firmware_files
 from ancgen.codegen.load import parse_spec

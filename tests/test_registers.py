@@ -5,15 +5,15 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from host_board import WARNINGS, duct_spec
+
+from ancgen import AncgenError
 from ancgen.codegen.boards import FIRMWARE, board, board_names
 from ancgen.codegen.firmware_files import firmware_files
 from ancgen.codegen.load import resolve
 from ancgen.codegen.render import controller_files
 from ancgen.codegen.timing import BAUD, CONVERSION_ADC_CYCLES, sample_timing
 from ancgen.codegen.tools import ARM_GCC, require
-from host_board import WARNINGS, duct_spec
-
-from ancgen import AncgenError
 
 F4, F7 = "STM32F446x.svd", "STM32F767.svd"
 SVDS = {"nucleo_f446re": F4, "nucleo_f767zi": F7}

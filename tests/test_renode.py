@@ -7,6 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from host_board import duct_spec
+
+import ancgen
+from ancgen import AncgenError
+from ancgen.bringup.proof import run_trials
 from ancgen.codegen.boards import board, board_names
 from ancgen.codegen.build import build
 from ancgen.codegen.load import resolve, write_spec
@@ -18,11 +23,6 @@ from ancgen.host_sim.rig.live import LiveDevice
 from ancgen.host_sim.rig.ports import open_link
 from ancgen.host_sim.rig.protocol import DAC_SILENCE, Boot, Fault, Item, Mode
 from ancgen.host_sim.room import Room, room_for
-from host_board import duct_spec
-
-import ancgen
-from ancgen import AncgenError
-from ancgen.bringup.proof import run_trials
 
 # From the data sheets, at 2.7 to 3.6 V with over-drive: the core, APB1 and APB2, and the wait states that it needs.
 DOCUMENTED = {"nucleo_f446re": (180e6, 45e6, 90e6, 5), "nucleo_f767zi": (216e6, 54e6, 108e6, 7)}

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 import soundfile
-from ancgen.codegen.load import resolve
-from ancgen.host_sim.rig.mirror import compare_live
-from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, Boot, Fault, Item, Mode, Record
-from ancgen.host_sim.room import Room, room_for
 from host_board import HostBoard, duct_spec
 
 import ancgen
 from ancgen import AncgenError, Status
 from ancgen.bringup.proof import run_trials
+from ancgen.codegen.load import resolve
+from ancgen.host_sim.rig.mirror import compare_live
+from ancgen.host_sim.rig.protocol import DAC_SILENCE, DAC_SWING, Boot, Fault, Item, Mode, Record
+from ancgen.host_sim.room import Room, room_for
 
 SPEC = duct_spec()
 DESIGN = resolve(SPEC)
@@ -95,6 +95,7 @@ def test_live_codes_equal_the_models_from_cold_and_from_warm(rig, board, room):
     [
         {"algorithm": "nlms", "output_limit": 50.0},
         {"algorithm": "ap-recursive", "order": 2, "quadratic_memory": 5, "diagonals": 2},
+        {"size_control": "virtual", "quadratic_memory": 8, "diagonals": 4},
     ],
 )
 def test_other_controllers_run_live_too(tmp_path, room, keys):
@@ -184,6 +185,9 @@ def test_a_fault_mutes_the_board_and_is_explained(quiet, board, knobs, fault):
     assert (reading.state.mode, reading.state.fault) == (Mode.MUTED, fault) and reading.problem
     assert loudness(board.log(1000).codes[-1000:]) == 0
     assert np.array_equal(quiet.coefficients(), learned)
+    if fault == Fault.DIVERGED:
+        with pytest.raises(AncgenError, match="Nothing was saved"):
+            quiet.save()
 
     board.turn(overrun=0, late=0, gain=1, bias=0, speaker_gain=1)
     assert quiet.on(1).attenuation_db > 10
@@ -197,15 +201,14 @@ def test_a_rig_that_howls_without_neutralisation_is_quiet_with_it(tmp_path, room
         assert rig.on(3).attenuation_db > 15
         assert Status.DIVERGED not in rig.reading().state.controller
 
+        loop = np.convolve(rig.coefficients(), howling.feedback)
+        assert np.abs(np.roots([1, *-loop[1:]])).max() > 1
         start = len(board.log().e)
         rig.set(feedback=np.zeros(32), frozen=True)
-        with pytest.raises(AncgenError, match="howls"):
-            list(rig.device.stay(Mode.CONTROL, 60))
-        log = board.log(1000)
-        assert np.abs(log.e[start:]).max() > 1.5 * np.abs(log.d[start:]).max()
-        assert loudness(log.codes[-900:]) == 0
-        with pytest.raises(AncgenError, match="Nothing was saved"):
-            rig.save()
+        log = board.log(48000)
+        assert log.attenuation_db(40000) < 1
+        d, e = (signal[start : start + 48000].reshape(-1, 2000).std(axis=1) for signal in (log.d, log.e))
+        assert 1.1 < np.max(e / d) < 2  # it starts to howl, and the guard keeps that within 6 dB
 
 
 def test_a_design_without_room_for_the_paths_says_what_to_add(tmp_path, room):

@@ -9,6 +9,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from host_board import HostBoard, compile_firmware, duct_spec
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ancgen
+from ancgen import AncgenError
 from ancgen.codegen.boards import FIRMWARE
 from ancgen.codegen.load import resolve
 from ancgen.host_sim.rig import link, ports, protocol
@@ -16,12 +22,6 @@ from ancgen.host_sim.rig.device import Device
 from ancgen.host_sim.rig.protocol import END, VERSION, Command, Frame, Item, Record, Result
 from ancgen.host_sim.rig.replay import SerialController
 from ancgen.host_sim.verification import verify
-from host_board import HostBoard, compile_firmware, duct_spec
-from hypothesis import given
-from hypothesis import strategies as st
-
-import ancgen
-from ancgen import AncgenError
 
 DESIGN = resolve(duct_spec())
 SANITIZERS = "address,undefined,float-cast-overflow"

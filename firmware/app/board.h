@@ -18,7 +18,7 @@ enum boot_flag {
 };
 
 uint32_t board_start(void); /* returns boot flags */
-void board_idle(void);      /* feeds the watchdog, then sleeps until an interrupt */
+void board_idle(void);      /* keeps the watchdog fed, and sleeps until an interrupt */
 void board_feed_watchdog(void);
 uint32_t board_ticks(void);
 uint32_t board_cycles(void);

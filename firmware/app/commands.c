@@ -49,9 +49,10 @@ static uint8_t *claim_workspace(void)
 static enum result hello(struct exchange *exchange)
 {
     const uint32_t words[] = {
-        HASH_OF_DESIGN, SAMPLES_PER_SECOND, TAPS_OF_SECONDARY,       FIRST_SECONDARY_TAP, TAPS_OF_FEEDBACK,
-        COEFFICIENT_COUNT, CAN_CONTROL,     board_workspace_bytes(), CORE_HERTZ,          OVERSAMPLING,
-        session.latch,  session.boot_flags, session.rounds_correctly,
+        HASH_OF_DESIGN, SAMPLES_PER_SECOND,
+        TAPS_OF_SECONDARY, FIRST_SECONDARY_TAP, TAPS_OF_FEEDBACK, COEFFICIENT_COUNT, CAN_CONTROL,
+        board_workspace_bytes(), CORE_HERTZ, OVERSAMPLING,
+        session.latch, session.boot_flags, session.rounds_correctly,
     };
     session.greeted = true;
     append(exchange, words, sizeof words);

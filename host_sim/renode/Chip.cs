@@ -105,7 +105,8 @@ namespace Antmicro.Renode.Peripherals.Ancgen
 
         private int AhbShift() => new[] { 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 6, 7, 8, 9 }[Bits(RccCfgr, 4, 4)];
 
-        private uint ApbDivider(int position) => Bits(RccCfgr, position, 3) < 4 ? 1 : 2u << (int)Bits(RccCfgr, position, 2);
+        private uint ApbDivider(int position) =>
+            Bits(RccCfgr, position, 3) < 4 ? 1 : 2u << (int)Bits(RccCfgr, position, 2);
 
         // Zero if the loop could not lock.
         private uint PllHertz()
@@ -144,7 +145,8 @@ namespace Antmicro.Renode.Peripherals.Ancgen
                 Require(!timer.Enabled && speakerCode == 2048, "flash was erased with the speaker live");
                 var sector = Bits(FlashCr, 3, isF7 ? 5 : 4);
                 var large = isF7 ? 0x40000u : 0x20000u; // sectors 0 to 4 together make one such
-                Require(sector >= 5 && records.Erase(0x08000000 + (sector - 4) * large, large), "the program was erased");
+                var address = 0x08000000 + (sector - 4) * large;
+                Require(sector >= 5 && records.Erase(address, large), "the program was erased");
             }
         }
 
@@ -160,7 +162,8 @@ namespace Antmicro.Renode.Peripherals.Ancgen
             case DmaLisr: return Bits(RccAhb1enr, 22) == 1;
             case RccCr:
             case FlashAcr: return true;
-            default: return address >= Gpio && address < Gpio + 0x2C00 && Bits(RccAhb1enr, (int)(address - Gpio) / 0x400) == 1;
+            default:
+                return address >= Gpio && address < Gpio + 0x2C00 && Bits(RccAhb1enr, (int)(address - Gpio) / 0x400) == 1;
             }
         }
 

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+
 from ancgen.codegen.design import Design, Floats
 from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim.rig.link import Link, RefusedError
 from ancgen.host_sim.rig.ports import candidate_ports, open_link
 from ancgen.host_sim.rig.protocol import DATA_BYTES, Command, Firmware, Item, Result, State
-from numpy.typing import ArrayLike
 
 _RULES = {
     Item.STEP: "Give 0 for the design's own, or a step that can converge (below 2)",

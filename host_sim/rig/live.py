@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.firmware_files import PROBE_ROW_BYTES
@@ -12,7 +14,6 @@ from ancgen.codegen.timing import BAUD
 from ancgen.host_sim.rig.device import Device
 from ancgen.host_sim.rig.link import Link, RestartedError
 from ancgen.host_sim.rig.protocol import DATA_BYTES, SAMPLE_SCALE, Command, Fault, Mode, State
-from numpy.typing import NDArray
 
 Rows = NDArray[np.int16]
 

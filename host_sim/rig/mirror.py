@@ -1,6 +1,7 @@
 """The firmware's live loop on the host, around the numpy model: from converter samples to DAC codes."""
 
 import numpy as np
+
 from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Controller
 from ancgen.host_sim.model import ModelController

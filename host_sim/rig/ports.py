@@ -4,10 +4,11 @@ import errno
 import os
 
 import serial
+from serial.tools import list_ports
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.timing import BAUD
 from ancgen.host_sim.rig.link import Link
-from serial.tools import list_ports
 
 VARIABLE = "ANCGEN_PORT"
 ST_VENDOR = 0x0483

@@ -4,6 +4,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError
@@ -12,7 +14,6 @@ from ancgen.host_sim.renode.emulated_board import SLOWNESS, EmulatedBoard
 from ancgen.host_sim.rig.device import Device, find_device
 from ancgen.host_sim.rig.ports import open_link
 from ancgen.host_sim.rig.protocol import DATA_BYTES, Command, Item
-from numpy.typing import ArrayLike
 
 _PAIRS_A_FRAME = DATA_BYTES // 8
 
