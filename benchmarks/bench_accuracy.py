@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import numpy as np
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.host_sim.cycles import estimate_cycles
@@ -12,7 +13,6 @@ from ancgen.host_sim.machine import Machine
 from ancgen.host_sim.profile import MODELS, Pricer, Profiler
 from ancgen.host_sim.stimulus import Stimulus
 from ancgen.host_sim.timing.decode import Decoder, Kind, disassembler
-
 from benchmarks import cmsis
 from benchmarks.common import (
     BOARDS,

@@ -9,7 +9,6 @@ from ancgen.codegen.spec import MAX_LINEAR_TAPS
 from ancgen.codegen.timing import OVERHEAD_CYCLES
 from ancgen.host_sim.budget import budget
 from ancgen.host_sim.cycles import estimate_cycles, estimate_load
-
 from benchmarks.common import BOARDS, Size, design_of, in_parallel, scratch, table, worst_cycles
 
 LOAD = 0.8

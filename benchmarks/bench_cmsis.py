@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.machine import Machine, float_bits
 from ancgen.host_sim.native import NativeController
 from ancgen.host_sim.profile import Pricer
-
 from benchmarks import cmsis
 from benchmarks.common import BOARDS, PAPER, TENFOLD, USUAL, Size, design_of, in_parallel, scratch, table, worst_cycles
 

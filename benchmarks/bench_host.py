@@ -7,6 +7,7 @@ from itertools import islice, starmap
 
 import numpy as np
 import padasip
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.load import resolve
 from ancgen.codegen.spec import Spec
@@ -14,7 +15,6 @@ from ancgen.host_sim.controller import Controller
 from ancgen.host_sim.native import NativeController
 from ancgen.host_sim.scenario import Scenario
 from ancgen.host_sim.targets import open_target
-
 from benchmarks.bench_algorithms import ALGORITHMS
 from benchmarks.common import BOARDS, PAPER, TENFOLD, USUAL, best_seconds, machine, scratch, spec_of, table
 

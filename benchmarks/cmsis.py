@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.render import c_float
 from ancgen.host_sim.image import Image
 from ancgen.host_sim.machine import Machine
-
 from benchmarks.common import link, scratch
 
 RELEASE = "1.10.3"

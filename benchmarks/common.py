@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.codegen.load import parse_spec, resolve
@@ -83,10 +84,10 @@ def link_controller(design: Design, folder: Path) -> Path:
     return link([folder / f"{design.name}.c"], design.board, flags, folder / f"{design.name}.elf")
 
 
-def worst_cycles(design: Design) -> int:
+def worst_cycles(design: Design, samples: int | None = None) -> int:
     """The controller's share of what `ancgen budget` reports."""
     with scratch() as folder:
-        return worst_sample(design, link_controller(design, folder)).cycles
+        return worst_sample(design, link_controller(design, folder), samples).cycles
 
 
 def in_parallel(function: Callable[..., Any], cases: Iterable[Sequence[Any]]) -> list[Any]:

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.host_sim.cycles import WEIGHTS_FILE, work
-from scipy.optimize import nnls
-
 from benchmarks.common import BOARDS, Size, design_of, in_parallel, worst_cycles
 
-_DESIGNS = 80  # for each core
+_DESIGNS = 70  # for each core
+_SAMPLES = 400  # too few for the guard to trip, which would move a count by 2% at most
 
 
 def random_design(rng: np.random.Generator, on: str) -> Design:
@@ -24,11 +25,13 @@ def random_design(rng: np.random.Generator, on: str) -> Design:
     settings: dict[str, Any] = {"algorithm": algorithm}
     if rng.random() < 0.2:
         settings |= {"cubic_memory": spread(4, 32), "cubic_diagonals": spread(1, 3)}
-    if rng.random() < 0.15:
+    elif memory and rng.random() < 0.25:
+        settings["size_control"] = str(rng.choice(["virtual", "full"]))
+    elif rng.random() < 0.1:
         settings |= {"safeguards": False, "step_size": 0.01}
     if rng.random() < 0.1:
         settings["task"] = "identify"
-    size = Size(spread(8, 1500), memory, spread(1, min(memory, 16)) if memory else 0, spread(4, 500))
+    size = Size(spread(8, 500 if memory else 2000), memory, spread(1, min(memory, 16)) if memory else 0, spread(4, 500))
     design = design_of(size, 1 if algorithm == "nlms" else spread(2, 10), on, **settings)
     return replace(design, feedback=0.1 * design.secondary) if rng.random() < 0.3 else design
 
@@ -37,7 +40,7 @@ def fit(on: str) -> dict[str, float]:
     """Least squares on the relative error, with no negative weights."""
     rng = np.random.default_rng(0)
     designs = [random_design(rng, on) for _ in range(_DESIGNS)]
-    cycles = np.array(in_parallel(worst_cycles, [(design,) for design in designs]))
+    cycles = np.array(in_parallel(worst_cycles, [(design, _SAMPLES) for design in designs]))
     shares = np.array([list(work(design).values()) for design in designs]) / cycles[:, None]
     weights, _ = nnls(shares, np.ones(len(designs)))
     print(f"{on}: the worst error is {np.abs(shares @ weights - 1).max():.0%}")

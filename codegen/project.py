@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from ancgen.codegen import system_platform
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
@@ -21,7 +23,6 @@ from ancgen.codegen.load import SpecLike, spec_file
 from ancgen.codegen.notes import note
 from ancgen.codegen.render import controller_files, render
 from ancgen.codegen.spec import Spec
-from filelock import FileLock
 
 MANIFEST = ".ancgen-files.json"
 _MANIFEST_FORMAT = 1

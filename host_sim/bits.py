@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+
 from ancgen.host_sim.controller import Signal
 
 
@@ -18,6 +19,8 @@ class Difference:
     def __str__(self) -> str:
         pair = np.array([self.found, self.expected], np.float32)
         found, expected = (f"{value:.9g} ({bits:#010x})" for value, bits in zip(pair, pair.view("u4"), strict=True))
+        if self.found == self.expected:
+            return f"{found} instead of {expected}, which is the other zero"
         steps = abs(int(pair.view("i4")[0]) - int(pair.view("i4")[1]))
         gap = f"{steps} in the last place" if steps < 1000 else f"{abs(self.found - self.expected):.3g}"
         return f"{found} instead of {expected}, off by {gap}"

@@ -75,8 +75,8 @@ def checked_build(design: Design, out: str | Path) -> Budget:
     return result
 
 
-def worst_sample(design: Design, elf: Path) -> WorstSample:
-    samples = min(max(_EMULATED_CYCLES // estimate_cycles(design), _FEWEST_SAMPLES), _MOST_SAMPLES)
+def worst_sample(design: Design, elf: Path, samples: int | None = None) -> WorstSample:
+    samples = samples or min(max(_EMULATED_CYCLES // estimate_cycles(design), _FEWEST_SAMPLES), _MOST_SAMPLES)
     profiler, stimulus = Profiler(design, elf), Stimulus(design, samples)
     for scene in stimulus.scenes:
         stimulus.play(scene, profiler)
@@ -86,9 +86,10 @@ def worst_sample(design: Design, elf: Path) -> WorstSample:
 
 
 def _repeat_until_it_adapts(stimulus: Stimulus, scene: Scene, profiler: Profiler) -> None:
-    """A long nonlinear filter skips its solve for the first two windows, and would look cheaper than it is."""
+    """The solve is skipped while the guard first listens and a nonlinear filter fills, which would look cheap."""
     before = profiler.coefficients()
-    for _ in range(4 * longest_channel(stimulus.design.controller) // len(scene.x) + 1):
+    longest_wait = 4 * longest_channel(stimulus.design.controller) + stimulus.design.sample_rate // 8
+    for _ in range(longest_wait // len(scene.x) + 1):
         stimulus.play(scene, profiler)
         if first_difference(before, profiler.coefficients()):
             stimulus.play(scene, profiler)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
+from ancgen.codegen.echo_tuning import probe_taps
 from ancgen.codegen.timing import OVERHEAD_CYCLES
+from ancgen.codegen.tuning import predicts
 
 WEIGHTS_FILE = Path(__file__).with_name("cycle_weights.json")  # written by benchmarks/fit_formula.py
 
@@ -21,38 +23,41 @@ def work(design: Design) -> dict[str, float]:
     sizes = design.controller
     order, linear, channels = sizes.order, sizes.linear_taps, sizes.channel_count
     nonlinear, cubic_channels = sizes.coefficient_count - linear, channels - 1 - sizes.diagonals
-    controls = sizes.task == "control"
-    predicts = controls and sizes.algorithm.startswith("ap")
+    controls, predicted, recursive = sizes.task == "control", predicts(sizes), sizes.algorithm == "ap-recursive"
     path = max(len(design.secondary) - design.secondary_delay, 0)
-    return {
-        "sample": 1,
-        "safeguards": sizes.safeguards,
-        "guard": sizes.safeguards and controls,
+    each_filter = {
+        "filter": 1,
         "linear tap": linear,
-        "linear tap, predicted": linear * predicts,
+        "linear tap, predicted": linear * predicted,
         "leading linear tap": min(linear, 48),
         "nonlinear tap": nonlinear,
-        "nonlinear tap, predicted": nonlinear * predicts,
-        "nonlinear tap, high order": nonlinear * (order > 4),
+        "nonlinear tap, predicted": nonlinear * predicted,
         "nonlinear kernel": bool(sizes.diagonals) + bool(cubic_channels),
         "channel": channels,
+        "correlation": channels * order,
+        "cross-correlation": channels * (order - 1) * controls,
+        "recursive correlation": channels * order * recursive,
+        "correlation, in loops": channels * order * (order > 8),
+        "order": order,
+        "order squared": order**2,
+        "order cubed": order**3,
+        "order cubed, in loops": order**3 * (order > 8),
+    }
+    filters = 4 if sizes.size_control == "full" else 1
+    return {kind: filters * count for kind, count in each_filter.items()} | {
+        "safeguards": sizes.safeguards,
+        "guard": sizes.safeguards and controls,
+        "double-talk probe tap": probe_taps(sizes) * (sizes.safeguards and not controls),
+        "size control": bool(sizes.size_control),
+        "size control, a diagonal": bool(sizes.size_control) * sizes.diagonals * filters,
         "path tap": path,
-        "path tap, output": path * predicts,
+        "path tap, output": path * predicted,
         "path tap, with diagonals": path * bool(sizes.diagonals),
         "path tap, a diagonal": path * sizes.diagonals,
         "path tap, a cubic channel": path * cubic_channels,
         "path, a cubic channel": bool(path) * cubic_channels,
         "feedback": bool(len(design.feedback)),
         "feedback tap": len(design.feedback),
-        "correlation": channels * order,
-        "cross-correlation": channels * (order - 1) * controls,
-        "recursive correlation": channels * order * (sizes.algorithm == "ap-recursive"),
-        "recursive matrix": order**2 * (sizes.algorithm == "ap-recursive"),
-        "order": order,
-        "order squared": order**2,
-        "order cubed": order**3,
-        "order cubed, in loops": order**3 * (order > 8),
-        "correlation, in loops": channels * order * (order > 8),
     }
 
 

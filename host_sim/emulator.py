@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
+
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Controller, Signal, Status
 from ancgen.host_sim.image import Image
 from ancgen.host_sim.machine import SCRATCH, SCRATCH_BYTES, Machine, float_bits
-from numpy.typing import ArrayLike
 
 _BUFFER = SCRATCH
 _STATE = SCRATCH + SCRATCH_BYTES // 16

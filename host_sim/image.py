@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ancgen.codegen.errors import AncgenError
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+
+from ancgen.codegen.errors import AncgenError
 
 
 class Section(NamedTuple):

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import unicorn as _unicorn
+from unicorn import arm_const
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.host_sim.image import Image
-from unicorn import arm_const
 
 unicorn: Any = _unicorn  # its type hints describe its Python 2 binding
 

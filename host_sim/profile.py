@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.boards import Board, board
 from ancgen.codegen.design import Design
 from ancgen.host_sim.emulator import EmulatedController
@@ -14,7 +16,6 @@ from ancgen.host_sim.image import Image
 from ancgen.host_sim.machine import Block
 from ancgen.host_sim.timing import cortex_m4, cortex_m7
 from ancgen.host_sim.timing.decode import Decoder, Instruction, Kind
-from numpy.typing import NDArray
 
 _CANDIDATES = 8  # the dearest paths by a rough sum over blocks are priced in full
 _ABOVE_STAGES = ("output", "adapt", "first_half", "second_half", "filter_reference")

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+
 from ancgen.host_sim.image import Function, Image
 from ancgen.host_sim.timing.decode import disassembler
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
 from ancgen.codegen.design import Design
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.controller import Controller, Signal
-from numpy.typing import NDArray
 
 Doubles = NDArray[np.float64]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
 from ancgen.codegen.tuning import longest_channel
@@ -55,8 +56,9 @@ def verify(
     """The model closes the loop, and the target is given what the model heard. Equal outputs make that its loop too."""
     design = target.design
     # Long filters need longer: their rings must wrap, and a nonlinear one waits two windows before it adapts.
+    # So do high rates, because the guard counts in seconds.
     windows = 8 if design.controller.channel_count > 1 else 3
-    samples = samples or max(DEFAULT_SAMPLES, windows * longest_channel(design.controller))
+    samples = samples or max(DEFAULT_SAMPLES, windows * longest_channel(design.controller), design.sample_rate // 2)
     model, stimulus = ModelController(design), Stimulus(design, samples)
     done, reached, mismatch = 0, Status(0), None
     scenes: list[str] = []

@@ -5,11 +5,11 @@ import shutil
 import subprocess
 
 import pytest
+
+from ancgen import load_design, parse_spec
 from ancgen.codegen.boards import board
 from ancgen.codegen.render import controller_files
 from ancgen.codegen.tools import ARM_GCC
-
-from ancgen import load_design, parse_spec
 
 BOARDS = ["nucleo_f446re", "nucleo_f767zi"]
 SPEC = """\

@@ -6,11 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from ancgen.codegen import build as building
-from ancgen.codegen.tools import ARM_GCC, require
 from projects import needs_arm, write_spec
 
 import ancgen
+from ancgen.codegen import build as building
+from ancgen.codegen.tools import ARM_GCC, require
 
 # Every Python that PlatformIO starts loads this, which notes and refuses any use of the network.
 OFFLINE = """\

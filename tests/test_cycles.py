@@ -4,6 +4,8 @@ import importlib.util
 import sys
 
 import pytest
+from projects import BOARDS, link_for_arm, make_design, needs_arm, write_pair
+
 from ancgen.host_sim.budget import worst_sample
 from ancgen.host_sim.cycles import estimate_cycles
 from ancgen.host_sim.image import Image
@@ -13,7 +15,6 @@ from ancgen.host_sim.stack import stack_bytes
 from ancgen.host_sim.stimulus import Stimulus
 from ancgen.host_sim.timing import cortex_m4, cortex_m7
 from ancgen.host_sim.timing.decode import Decoder, disassembler
-from projects import BOARDS, link_for_arm, make_design, needs_arm, write_pair
 
 pytestmark = needs_arm
 

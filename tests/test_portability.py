@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from projects import BOARDS, link_for_arm, make_design, needs, needs_arm, write_pair
+
+from ancgen import Status
 from ancgen.codegen.boards import board
 from ancgen.codegen.project import project_files
 from ancgen.codegen.tools import ARM_GCC
@@ -16,9 +19,6 @@ from ancgen.host_sim.bits import first_difference
 from ancgen.host_sim.emulator import EmulatedController
 from ancgen.host_sim.model import ModelController
 from ancgen.host_sim.stimulus import Stimulus
-from projects import BOARDS, link_for_arm, make_design, needs, needs_arm, write_pair
-
-from ancgen import Status
 
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Wdouble-promotion", "-Werror"]

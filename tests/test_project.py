@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 import pytest
-from ancgen.codegen.project import MANIFEST
 from projects import edit, write_spec
 
 import ancgen
+from ancgen.codegen.project import MANIFEST
 
 
 def contents(folder):

@@ -2,18 +2,18 @@
 
 import numpy as np
 import pytest
-from ancgen.codegen.tuning import constants
-from ancgen.host_sim import machine
-from ancgen.host_sim.bits import first_difference
-from ancgen.host_sim.emulator import EmulatedController
-from ancgen.host_sim.image import Image
-from ancgen.host_sim.verification import verify
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from projects import BOARDS, link_for_arm, make_design, needs_arm, wrap, write_pair, write_spec
 
 import ancgen
 from ancgen import Status
+from ancgen.codegen.tuning import constants
+from ancgen.host_sim import machine
+from ancgen.host_sim.bits import first_difference
+from ancgen.host_sim.emulator import EmulatedController
+from ancgen.host_sim.image import Image
+from ancgen.host_sim.verification import verify
 
 FLIP = "union { float value; uint32_t bits; } word = {%s}; word.bits ^= 1u; %s = word.value;"
 

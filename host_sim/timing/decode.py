@@ -6,9 +6,10 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import capstone
+from capstone import arm
+
 from ancgen.host_sim.image import Image
 from ancgen.host_sim.machine import Block
-from capstone import arm
 
 FLAGS = "flags"
 
