@@ -24,7 +24,7 @@ from ancgen.host_sim.profile import MODELS, Profiler, WorstSample
 from ancgen.host_sim.stack import stack_bytes
 from ancgen.host_sim.stimulus import ADAPTING, Scene, Stimulus
 
-# Enough samples for the guard to trip. A controller so large that its branches are lost in its loops gets fewer.
+# A controller so large that its branches are lost in its loops gets fewer.
 _FEWEST_SAMPLES, _MOST_SAMPLES, _EMULATED_CYCLES = 400, 2000, 12_000_000
 
 

@@ -90,14 +90,14 @@ class Stimulus:
             pass
 
         script = [
-            ("converging", 8, start),
+            ("converging", 6, start),
             ("preloaded and frozen", 1, preload),
             (ADAPTING, 2, release),
-            ("limiter", 2, limit),
+            ("low limit", 1, limit),
             ("near silence", 1, unlimit),
         ]
         if sizes.safeguards:  # the bare equations would answer these with NaN for ever, and hide all else
-            script += [("bad input", 1, carry_on), ("speaker reversed", 12, start)]
+            script += [("bad input", 1, carry_on), ("overload", 2, start), ("speaker reversed", 14, start)]
         x, d = self._noise(max(samples, len(script)))
         shares = np.cumsum([0, *(share for _, share, _ in script)])
         edges = np.arange(len(shares)) + shares * (len(x) - len(script)) // shares[-1]
@@ -105,6 +105,8 @@ class Stimulus:
             both = np.array([x[first:end], d[first:end]])
             if name == "near silence":
                 both *= np.logspace(0, -45, end - first)  # down through the subnormals
+            if name == "overload":
+                both *= 100 * max(sizes.output_limit, 1)
             if name == "bad input":
                 for index, value in enumerate([np.nan, np.inf, -np.inf, 1e30, 3.0] * 2):
                     both[index % 2, index * (end - first) // 10] = value

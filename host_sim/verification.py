@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ancgen.codegen.design import Design
 from ancgen.codegen.errors import AncgenError
 from ancgen.codegen.notes import note
 from ancgen.codegen.tuning import longest_channel
@@ -14,7 +15,8 @@ from ancgen.host_sim.controller import Controller, Status
 from ancgen.host_sim.model import ModelController
 from ancgen.host_sim.stimulus import Scene, Stimulus
 
-DEFAULT_SAMPLES = 4000
+DEFAULT_SAMPLES = 8000
+_MOST_FOR_A_SECOND = 24000
 SAMPLE_RANGE = range(16, 1_000_001)
 
 
@@ -55,10 +57,7 @@ def verify(
 ) -> Verification:
     """The model closes the loop, and the target is given what the model heard. Equal outputs make that its loop too."""
     design = target.design
-    # Long filters need longer: their rings must wrap, and a nonlinear one waits two windows before it adapts.
-    # So do high rates, because the guard counts in seconds.
-    windows = 8 if design.controller.channel_count > 1 else 3
-    samples = samples or max(DEFAULT_SAMPLES, windows * longest_channel(design.controller), design.sample_rate // 2)
+    samples = samples or _default_length(design)
     model, stimulus = ModelController(design), Stimulus(design, samples)
     done, reached, mismatch = 0, Status(0), None
     scenes: list[str] = []
@@ -81,6 +80,13 @@ def verify(
             break
     count = design.controller.coefficient_count
     return Verification(design.name, on, mismatch is None, done, count, scenes, reached, mismatch)
+
+
+def _default_length(design: Design) -> int:
+    """The guard takes half a second to convict. Rings must wrap, and a nonlinear filter fills before it adapts."""
+    windows = 10 if design.controller.channel_count > 1 else 4
+    second = min(design.sample_rate, _MOST_FOR_A_SECOND)
+    return max(DEFAULT_SAMPLES, second, windows * longest_channel(design.controller))
 
 
 def _compare_state(model: Controller, target: Controller, scene: Scene, sample: int) -> Mismatch | None:

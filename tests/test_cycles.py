@@ -6,6 +6,7 @@ import sys
 import pytest
 from projects import BOARDS, link_for_arm, make_design, needs_arm, write_pair
 
+from ancgen import Status
 from ancgen.host_sim.budget import worst_sample
 from ancgen.host_sim.cycles import estimate_cycles
 from ancgen.host_sim.image import Image
@@ -86,11 +87,12 @@ def volterra(request, tmp_path_factory):
 def test_the_worst_sample_holds_on_a_longer_run_and_the_formula_is_near(volterra):
     design, elf = volterra
     worst = worst_sample(design, elf)
-    profiler, stimulus = Profiler(design, elf), Stimulus(design, 5003)
+    profiler, stimulus = Profiler(design, elf), Stimulus(design, 8003)
     for scene in stimulus.scenes:
         stimulus.play(scene, profiler)
     cycles = profiler.cycles()
-    assert len(cycles) == 5003 and cycles.max() == pytest.approx(worst.cycles, rel=0.02)
+    assert Status.DIVERGED in profiler.status()
+    assert len(cycles) == 8003 and cycles.max() == pytest.approx(worst.cycles, rel=0.02)
     assert 0 < worst.before_output < worst.cycles
     assert estimate_cycles(design) == pytest.approx(worst.cycles, rel=0.15)
 

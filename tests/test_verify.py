@@ -26,7 +26,7 @@ def spec(request, tmp_path_factory):
 @needs_arm
 def test_the_emulator_is_the_default_and_reaches_every_safeguard(spec, cli):
     outcome = cli("verify", spec, "--json")
-    assert outcome.code == 0 and outcome.json["on"] == "emulator" and outcome.json["samples"] == 4000
+    assert outcome.code == 0 and outcome.json["on"] == "emulator" and outcome.json["samples"] == 8000
     assert set(outcome.json["reached"]) >= {"frozen", "clipped", "bad_input", "diverged"}
 
 
@@ -103,7 +103,7 @@ def test_code_that_hangs_or_strays_is_reported(tmp_path, monkeypatch, fault, wor
 
 def test_a_design_whose_paths_are_yet_to_be_measured_is_still_exercised(tmp_path):
     keys = {"name": "duct", "sample_rate": 8000, "controller": {"linear_taps": 9}, "secondary": {"length": 12}}
-    result = ancgen.verify(ancgen.parse_spec(keys | {"feedback": {"length": 7}}), "host", tmp_path, samples=2000)
+    result = ancgen.verify(ancgen.parse_spec(keys | {"feedback": {"length": 7}}), "host", tmp_path, samples=4000)
     assert result.ok and Status.CLIPPED in result.reached
 
 
