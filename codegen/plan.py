@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
-from typing import NamedTuple
 
 from ancgen.codegen import echo_tuning, size_tuning, tuning
 from ancgen.codegen.boards import board
 from ancgen.codegen.design import Design, Floats
+from ancgen.codegen.duties import duties
+from ancgen.codegen.loops import Kernel, SlicedPath, Tiles
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.codegen.state import Member, members, rival_members
 
@@ -18,113 +18,8 @@ _TITLES = {
     "ap-recursive": "recursive affine projection of order {} (Algorithm 2)",
 }
 _LEAST_TAPS_FOR_HALVES = 48  # below this, correcting the idle half costs more than its loads
-_MOST_UNROLLED_CHANNELS = 12
 _MOST_BARE_LINKS = 5
-_FREE_REGISTERS = 30  # of 32; two hold products on their way to a sum
-
-
-class Kernel(NamedTuple):
-    """The channels of one order of nonlinearity."""
-
-    name: str
-    lengths: tuple[int, ...]
-    ring: int
-    first_channel: int
-    first_weight: int
-    balanced: bool
-    resizes: bool = False
-
-    @property
-    def channels(self) -> int:
-        return len(self.lengths)
-
-    @property
-    def taps(self) -> int:
-        return self.lengths[0]
-
-    @property
-    def diagonals(self) -> int:
-        return self.lengths[0] - self.lengths[-1] + 1
-
-    @property
-    def unrolled(self) -> bool:
-        return self.channels <= _MOST_UNROLLED_CHANNELS and not self.resizes
-
-    @property
-    def long_channels(self) -> int:
-        """Those with a whole block of 8 taps. They come first."""
-        return sum(length >= 8 for length in self.lengths)
-
-    @property
-    def remainders(self) -> list[int]:
-        return sorted({length % 8 for length in (range(self.taps + 1) if self.resizes else self.lengths)} - {0})
-
-    @property
-    def active_channels(self) -> str:
-        """As the C counts them."""
-        return "filter->diagonals" if self.resizes else f"{self.name.upper()}_CHANNELS"
-
-    @property
-    def first_weights(self) -> list[int]:
-        return list(accumulate(self.lengths, initial=self.first_weight))
-
-
-class SlicedPath(NamedTuple):
-    """An FIR filter that works on `outputs` future samples at once: taps up to that lag, then a slice of the tail."""
-
-    name: str
-    length: int
-    first_tap: int
-    shared: bool  # several signals go through it, so it is one function rather than inlined in each
-
-    @property
-    def outputs(self) -> int:
-        return self.length - 1 if self.length <= 9 else 4 if self.length <= 40 else 8
-
-    @property
-    def tail(self) -> int:
-        return max(self.outputs + 1, self.first_tap)
-
-    @property
-    def slice(self) -> int:
-        return -((self.tail - self.length) // self.outputs)
-
-    @property
-    def chunk(self) -> int:
-        return _best_chunk(self.slice, self.outputs, min(8, (_FREE_REGISTERS + 1) // 2 - self.outputs))
-
-    @property
-    def padded(self) -> int:
-        return self.tail + self.outputs * self.slice
-
-
-class Tiles(NamedTuple):
-    """The quadratic diagonals, in groups that go through the secondary path together."""
-
-    first: int
-    later: int  # 0 if the first tile holds them all
-    acting_taps: int
-
-    @property
-    def first_chunk(self) -> int:
-        return _best_chunk(self.acting_taps, self.first + 2, min(8, (_FREE_REGISTERS - 1) // 2 - self.first))
-
-    @property
-    def later_chunk(self) -> int:
-        return _best_chunk(self.acting_taps, self.later, (_FREE_REGISTERS + 1) // 2 - self.later)
-
-    @property
-    def window(self) -> str:
-        return "window" if self.first_chunk + self.first - 1 <= 12 else "wide_window"
-
-
-def _best_chunk(taps: int, outputs: int, widest: int) -> int:
-    """Taps a block: each block costs its window's overlap and its loop, and each tap of code a wait for the flash."""
-
-    def cycles(chunk: int) -> int:
-        return -(-taps // chunk) * (outputs + 9) + (chunk + taps % chunk) * outputs
-
-    return min(range(1, widest + 1), key=cycles)
+_SMALL_RING = 160  # a shorter ring may grow to this, to save keeping a position of its own
 
 
 @dataclass(frozen=True)
@@ -215,13 +110,12 @@ class Plan:
     @cached_property
     def quadratic(self) -> Kernel | None:
         lengths = tuple(self.controller.quadratic_memory - i for i in range(self.controller.diagonals))
-        return (
-            Kernel(
-                "quadratic", lengths, lengths[0] + self.order + 1, 1, self.linear.taps, False, bool(self.size_control)
-            )
-            if lengths
-            else None
-        )
+        if not lengths:
+            return None
+        ring = lengths[0] + self.order + 1
+        follows = ring <= self.linear.ring <= 2 * ring
+        ring = self.linear.ring if follows else ring
+        return Kernel("quadratic", lengths, ring, 1, self.linear.taps, False, bool(self.size_control), follows)
 
     @cached_property
     def cubic(self) -> Kernel | None:
@@ -307,7 +201,12 @@ class Plan:
     @property
     def played_ring(self) -> int:
         secondary = self.stored_taps("secondary") + (tuning.BLOCK if self.measures_error else 0)
-        return max(secondary, self.stored_taps("feedback"))
+        ring = max(secondary, self.stored_taps("feedback"))
+        return self.linear.ring if ring <= self.linear.ring <= _SMALL_RING else ring
+
+    @property
+    def played_position(self) -> str:
+        return "linear_at" if self.played_ring == self.linear.ring else "played_at"
 
     # The correlations and the pass
 
@@ -356,9 +255,8 @@ class Plan:
 
     @property
     def written_out_loops(self) -> list[tuple[str, int]]:
-        """Each loop macro's most turns; 0 leaves a long one a loop."""
-        is_short = self.order <= 8
-        return [("EACH", 11), ("EACH_LAG", self.order * is_short), ("EACH_SUM", self.sums * is_short)]
+        """Each loop macro's most turns."""
+        return [("EACH", 11), ("EACH_LAG", self.order), ("EACH_SUM", self.sums)]
 
     @property
     def shares_window(self) -> bool:
@@ -383,45 +281,13 @@ class Plan:
 
     @property
     def duties(self) -> list[list[str]]:
-        """The supervisor's calls for each sample of a block."""
-        balance = ["rebalance"] if self.linear.balanced else []
-        if self.identifies:
-            turns = [["follow_reference", "follow_loudness"], ["follow_error"], ["follow_levels"], ["follow_coupling"]]
-            turns += [["follow_residual"], ["set_alarm"], ["judge_echo"], ["choose_pace"], balance, ["judge_bias"]]
-            turns += [["switch_bias_tap"] * self.bias_tap, ["choose_stride"], ["weigh_error"]]
-        else:
-            turns = [
-                ["collect_noise"],
-                ["follow_error"],
-                ["follow_reference", "note_presence"],
-                ["expect_noise"],
-                ["watch_excess"],
-                ["watch_level"],
-                ["weigh_offset(state, REFERENCE, state->reference_power)"],
-                ["weigh_offset(state, ERROR_MIC, state->noise_power)"],
-                ["move_offset(state, REFERENCE)"],
-                ["move_offset(state, ERROR_MIC)"],
-                ["advance_window", "listen"],
-                ["follow_coupling"],
-                ["bound_coupling"],
-                ["weigh_evidence", "widen_coupling"],
-                ["conclude", "follow_level"],
-                ["note_clipping", "forgive"],
-                ["raise_ceiling"],
-                ["apply_ceiling"],
-                ["follow_loudness", *(["judge_mean"] if self.quadratic else [])],
-                ["judge_residual"],
-                ["choose_pace", "weigh_error"],
-                balance,
-                ["choose_stride", *([] if self.measures_error else ["sample_anti_noise"])],
-            ]
-        return [[call if "(" in call else f"{call}(state)" for call in turn] for turn in turns]
+        return duties(self)
 
     @property
     def parts(self) -> list[str]:
         """The templates that make up the source, in order."""
         engine = ["bank", *([] if self.identifies else ["paths"]), "correlations", "weights", "solve", "projection"]
-        supervisor = ["inputs", "pace", "echo" if self.identifies else "guard"] if self.safeguards else []
+        supervisor = ["inputs", "pace", *(["echo"] if self.identifies else ["limiter", "guard"])] if self.safeguards else []
         vectors = ["vectors"] if self.size_control or "echo" in supervisor else []
         filters = ["rivals", "scout", "sizing"] if self.size_control else ["single"]
         return [*engine, *vectors, *supervisor, *filters, "sample", "interface"]

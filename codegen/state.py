@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ancgen.codegen import echo_tuning, size_tuning
 
 if TYPE_CHECKING:
-    from ancgen.codegen.plan import Kernel, Plan
+    from ancgen.codegen.loops import Kernel
+    from ancgen.codegen.plan import Plan
 
 
 class Member(NamedTuple):
@@ -42,7 +43,8 @@ def members(plan: "Plan") -> list[Member]:
 
 def _rings(plan: "Plan", kernel: "Kernel") -> list[Member]:
     words = kernel.channels * plan.rings * 2 * kernel.ring
-    found = [count(f"{kernel.name}_at"), floats(kernel.name, "the rings of these channels", words)]
+    found = [count(kernel.position)] * (not kernel.follows_linear)
+    found.append(floats(kernel.name, "the rings of these channels", words))
     if kernel.balanced:
         found.append(floats(f"{kernel.name}_balance", initial="LEAST_BALANCE" if kernel.name == "linear" else ""))
     return found
@@ -85,7 +87,8 @@ def _paths(plan: "Plan") -> list[Member]:
         return []
     found = [floats("secondary", "s, by lag", plan.stored_taps("secondary"))]
     if plan.keeps_output:
-        found += [count("played_at"), floats("played", "y as it was sent", 2 * plan.played_ring)]
+        found += [count("played_at")] * (plan.played_position == "played_at")
+        found.append(floats("played", "y as it was sent", 2 * plan.played_ring))
     if plan.predicts or plan.limits:
         found.append(floats("anti_noise", "s * y"))
     if plan.sliced_paths:
@@ -124,6 +127,8 @@ def _offsets() -> list[Member]:
         floats("window_power", "", 2),
         floats("mean_square", "in the last window", 2),
         floats("loudest_window", "", 2),
+        floats("window_mean", "", 2),
+        floats("window_square", "", 2),
         floats("drift", "bias that is left", 2),
         floats("window_scale", initial="1.0f / (FIRST_WINDOW * BLOCK)"),
         count("window", "blocks", initial="FIRST_WINDOW"),

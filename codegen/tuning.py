@@ -130,8 +130,10 @@ def _inputs(clock: Clock) -> list[Constant]:
 
 
 def _pace(controller: ControllerSpec, clock: Clock) -> list[Constant]:
-    first_pace = 0.5
-    pace_decay = min(BLOCK / (8 * controller.coefficient_count * first_pace), 0.2)
+    # A step counts about once for each projection. These rates are those of order 4.
+    scale = 4 / controller.order if controller.task == "control" else 1.0
+    first_pace = 0.5 * min(scale, 1.0)
+    pace_decay = min(BLOCK / (4 * scale * controller.coefficient_count), 0.2)
     longest = longest_channel(controller)
     recursive = controller.algorithm == "ap-recursive"
     mean_rate = 1 - clock.decay(0.025, 12)
@@ -140,13 +142,14 @@ def _pace(controller: ControllerSpec, clock: Clock) -> list[Constant]:
         Constant("MEAN_RATE", mean_rate, "25 ms"),
         Constant("SLOW_RATE", 1 - clock.decay(0.5, 128), "0.5 s"),
         Constant("HOLD_DECAY", clock.decay(0.05, 12), "50 ms"),
-        Constant("PEAK_BLOCK_DECAY", peak_decay, "0.4 s"),
-        Constant("PEAK_DECAY", peak_decay ** (1 / BLOCK), "the same per sample"),
+        Constant("PEAK_DECAY", peak_decay, "0.4 s"),
         Constant("ACTIVE", 0.03, "of its peak power, for the reference to count as present"),
         Constant("FIRST_PACE", first_pace),
-        Constant("WARM_PACE", 0.01, "after coefficients were loaded"),
-        Constant("LAST_PACE", 0.004),
-        Constant("PACE_DECAY", pace_decay, "halves the first pace in 8 samples a coefficient"),
+        Constant("WARM_PACE", 0.01 * scale, "after coefficients were loaded"),
+        Constant("LAST_PACE", 0.004 * scale),
+        Constant("PACE_DECAY", pace_decay, "the pace falls as 1 / n"),
+        Constant("IDLE", 0.9, "of the noise's power"),
+        Constant("IDLE_HASTE", 6.0),
         Constant("PACE_TO_STEP", 1 / longest if recursive else 1.0),
         Constant(
             "MATRIX_SPAN", 1 / ((1 - forgetting(controller)) * longest), "the recursion's memory over the filter's"

@@ -33,22 +33,22 @@ class Guard(Supervisor):
             [self.expect_noise],
             [self.watch_excess],
             [self.watch_level],
-            [lambda: self.weigh_offset(REFERENCE, self.reference_power)],
-            [lambda: self.weigh_offset(ERROR_MIC, self.noise_power)],
-            [lambda: self.move_offset(REFERENCE)],
-            [lambda: self.move_offset(ERROR_MIC)],
+            [lambda: self.close_window(REFERENCE, self.reference_power), self.follow_loudness],
+            [lambda: self.close_window(ERROR_MIC, self.noise_power), self.widen_coupling],
+            [lambda: self.follow_offset(REFERENCE)],
+            [lambda: self.follow_offset(ERROR_MIC)],
             [self.advance_window, self.listen],
             [self.follow_coupling],
             [self.bound_coupling],
-            [self.weigh_evidence, self.widen_coupling],
-            [self.conclude, self.follow_level],
-            [self.note_clipping, self.forgive],
+            [self.weigh_evidence, self.follow_level],
+            [self.conclude, self.weigh_error],
+            [self.note_clipping],
             [self.raise_ceiling],
             [self.apply_ceiling],
-            [self.follow_loudness, self.judge_mean] if design.controller.diagonals else [self.follow_loudness],
+            [self.forgive],
             [self.judge_residual],
-            [self.choose_pace, self.weigh_error],
-            [self.rebalance],
+            [self.choose_pace],
+            [self.rebalance, self.judge_mean] if design.controller.diagonals else [self.rebalance],
             [self.choose_stride, self.sample_anti_noise],
         ]
 
@@ -84,7 +84,8 @@ class Guard(Supervisor):
 
     def limit(self, y: Scalar) -> Scalar:
         magnitude = abs(y)
-        self._loudest = larger(self._loudest, magnitude)
+        if not magnitude <= self._loudest and not np.isnan(self._loudest):
+            self._loudest = magnitude
         if not magnitude <= self._ceiling:
             y = np.copysign(self._ceiling, y) if np.isfinite(y) else self.zero
         if self._measures_error:
@@ -92,7 +93,7 @@ class Guard(Supervisor):
         return y
 
     def set_output_limit(self, limit: Scalar) -> None:
-        self._output_limit, self._ceiling = limit, smaller(self._ceiling, limit)
+        self._output_limit, self._ceiling = abs(limit), smaller(self._ceiling, abs(limit))
 
     def note_clipping(self) -> None:
         k = self.k
@@ -175,7 +176,6 @@ class Guard(Supervisor):
     def follow_level(self) -> None:
         level = self._known_level * self.k.LEVEL_DECAY
         if self.muted == 0:
-            self._alarm_reference = larger(self.reference_mean, 0.5 * self.reference_power)
             if self._probation > 0:
                 self._probation -= 1
             else:
@@ -190,6 +190,7 @@ class Guard(Supervisor):
 
     def raise_alarm(self) -> None:
         self._alarm_error = larger(self.error_mean, 0.5 * self.error_power)
+        self._alarm_reference = larger(self.reference_mean, 0.5 * self.reference_power)
         self._ringing = self._settling_blocks + self.k.DECAY_BLOCKS
         self.mute(self._ringing + (self.k.HEARING_BLOCKS if self._probation > 0 else 0))
 

@@ -45,6 +45,7 @@ class Supervisor(Settings):
         self._window, self._window_left = k.FIRST_WINDOW, k.FIRST_WINDOW - 1
         self._window_scale = self.one / (k.FIRST_WINDOW * k.BLOCK)
         self._bias, self._mean_square, self._loudest_window = ([zero, zero] for _ in range(3))
+        self._closed_window = [(zero, zero)] * 2
         self.offset_jumped, self._mean_is_sound = 0, False
 
         self.reference_mean = self.reference_peak = self.reference_hold = zero
@@ -77,15 +78,20 @@ class Supervisor(Settings):
     def with_power(self, power: Scalar, sample: Scalar) -> Scalar:
         return power * self.k.POWER_DECAY + sample * sample
 
-    def weigh_offset(self, which: int, power: Scalar) -> None:
-        k = self.k
+    def close_window(self, which: int, power: Scalar) -> None:
         self._window_power[which] += power
         if self._window_left > 0:
             return
-        mean = self.window_sum[which] * self._window_scale
-        mean_square = self._window_power[which] * self._window_scale * k.BLOCK_PER_POWER
-        unknown = mean + (self.offset[which] - self._bias[which])
+        mean_square = self._window_power[which] * self._window_scale * self.k.BLOCK_PER_POWER
+        self._closed_window[which] = self.window_sum[which] * self._window_scale, mean_square
         self.window_sum[which] = self._window_power[which] = self.zero
+
+    def follow_offset(self, which: int) -> None:
+        (self.move_offset if self._window_left > 0 else self.weigh_offset)(which)
+
+    def weigh_offset(self, which: int) -> None:
+        k, (mean, mean_square) = self.k, self._closed_window[which]
+        unknown = mean + (self.offset[which] - self._bias[which])
         earlier = self.zero if self.offset_jumped & 2 else self._loudest_window[which]
         self._mean_square[which] = larger(mean_square, self._mean_square[which] * k.DRIFT_MEMORY)
         self._loudest_window[which] = larger(mean_square, earlier * k.OFFSET_MEMORY)
@@ -128,7 +134,7 @@ class Supervisor(Settings):
         self.reference_hold = larger(self.reference_power, self.reference_hold * k.HOLD_DECAY)
 
     def follow_loudness(self) -> None:
-        self.reference_peak = larger(self.reference_mean, self.reference_peak * self.k.PEAK_BLOCK_DECAY)
+        self.reference_peak = larger(self.reference_mean, self.reference_peak * self.k.PEAK_DECAY)
         self.loudness = larger(self.reference_mean, self.loudness * self.k.LOUDNESS_DECAY)
 
     def present_noise(self) -> Scalar:
@@ -182,6 +188,8 @@ class Supervisor(Settings):
             decay = self.k.PACE_DECAY
             if self.controller.size_control:
                 decay = decay * self.controller.coefficient_count * self.per_weight
+            if self.controller.task == "control" and self.muted == 0 and self.error_mean > self.k.IDLE * self.noise_mean:
+                decay = decay * self.k.IDLE_HASTE
             self.pace = larger(self.pace - decay * self.pace * self.pace, self.k.LAST_PACE)
 
     def wanted_step(self) -> Scalar:
@@ -196,11 +204,12 @@ class Supervisor(Settings):
         self.step = self.zero if self.status & (Status.FROZEN | Status.DOUBLE_TALK) else step
 
     def weigh_error(self) -> None:
+        self._level *= self.k.PEAK_DECAY
         self._error_weight = self.k.ERROR_REGULARIZATION / (self.coupling * self.reference_peak + self.k.TINY)
 
     def regularize(self, energy: Scalar) -> Scalar:
         k = self.k
-        self._level = larger(energy, self._level * k.PEAK_DECAY)
+        self._level = larger(energy, self._level)
         if self.controller.regularization is None:
             delta = self._level * (k.LEAST_REGULARIZATION + self._error_weight * self.error_power) + k.TINIEST
         else:
