@@ -287,7 +287,9 @@ class Plan:
     def parts(self) -> list[str]:
         """The templates that make up the source, in order."""
         engine = ["bank", *([] if self.identifies else ["paths"]), "correlations", "weights", "solve", "projection"]
-        supervisor = ["inputs", "pace", *(["echo"] if self.identifies else ["limiter", "guard"])] if self.safeguards else []
+        supervisor = (
+            ["inputs", "pace", *(["echo"] if self.identifies else ["limiter", "guard"])] if self.safeguards else []
+        )
         vectors = ["vectors"] if self.size_control or "echo" in supervisor else []
         filters = ["rivals", "scout", "sizing"] if self.size_control else ["single"]
         return [*engine, *vectors, *supervisor, *filters, "sample", "interface"]

@@ -1,12 +1,20 @@
 """The three links: the literal transcription against the model, float32 against float64, and the C against float32."""
 
+import subprocess
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from ancgen.codegen.boards import board
 from ancgen.codegen.load import parse_spec, resolve
+from ancgen.codegen.render import controller_files
+from ancgen.codegen.tools import ARM_GCC, require
 from ancgen.host_sim.air import Air
+from ancgen.host_sim.emulator import EmulatedController
 from ancgen.host_sim.literal import run_literal
 from ancgen.host_sim.model import ModelController
 from ancgen.host_sim.native import NativeController
@@ -56,11 +64,11 @@ def assert_same_bits(ours, theirs):
         ({"linear_taps": 1, "order": 1, "step_size": 0.01, "regularization": 0.1}, [0, 1]),
         ({"linear_taps": 75, "order": 8, "step_size": 0.3, "regularization": 0.1}, decaying_path(70, 3)),
         ({"linear_taps": 50, "algorithm": "nlms", "step_size": 0.05, "regularization": 0.1}, decaying_path(21, 2)),
-        ({"linear_taps": 9, "quadratic_memory": 23, "diagonals": 19, "order": 2, "step_size": 0.1}, decaying_path(17, 1)),
+        ({"linear_taps": 9, "quadratic_memory": 23, "diagonals": 19, "step_size": 0.1}, decaying_path(17, 1)),
         ({"linear_taps": 12, "cubic_memory": 9, "cubic_diagonals": 3, "step_size": 0.1}, decaying_path(12, 2)),
         ({"linear_taps": 12, "quadratic_memory": 9, "diagonals": 2, "step_size": [0.1, 0.0, 0.03]}, [0, 1, 0.5]),
         (
-            {"linear_taps": 9, "quadratic_memory": 7, "diagonals": 1, "algorithm": "ap-recursive", "step_size": [2e-3, 5e-3]},
+            PAPER | {"diagonals": 1, "algorithm": "ap-recursive", "step_size": [2e-3, 5e-3]},
             [0, 1, 0.5],
         ),
         (PAPER | {"linear_taps": 61, "task": "identify", "order": 3, "step_size": 0.3}, None),
@@ -88,7 +96,7 @@ def designs(draw):
     algorithm = draw(st.sampled_from(["ap", "ap-recursive", "nlms", "lms"]))
     controller = {
         "algorithm": algorithm,
-        "order": draw(st.sampled_from([4, 1, 2, 3, 5, 8, 9])) if algorithm.startswith("ap") else 1,
+        "order": draw(st.sampled_from([4, 1, 2, 3, 5, 8, 9, 13])) if algorithm.startswith("ap") else 1,
         "linear_taps": draw(st.sampled_from([10, 1, 2, 7, 8, 47, 48, 49, 50, 67, 81])),
         "task": draw(st.sampled_from(["control", "control", "identify"])),
         "safeguards": draw(st.sampled_from([True, True, False])),
@@ -103,7 +111,7 @@ def designs(draw):
         controller["step_size"] = chosen
     if draw(st.integers(0, 3)) == 3:
         controller["regularization"] = 0.05
-    length = draw(st.sampled_from([5, 2, 3, 9, 10, 11, 40, 41, 77, 130]))
+    length = draw(st.sampled_from([24, 5, 2, 3, 9, 10, 11, 40, 41, 77, 130]))
     secondary = decaying_path(length, draw(st.integers(1, min(length - 1, 20))))
     sections = {"target": {"board": draw(st.sampled_from(["nucleo_f446re", "nucleo_f767zi"]))}}
     if controller["task"] == "control" and (taps := draw(st.sampled_from([0, 0, 2, 14, 53]))):
@@ -142,3 +150,18 @@ def check_same_history(design, controller):
 @given(designs())
 def test_the_c_has_the_models_bits(design):
     check_same_history(design, NativeController(design, flags=STRICT))
+
+
+@settings(max_examples=14, phases=[Phase.generate])
+@given(designs())
+def test_the_machine_code_has_them_too(design):
+    """Only here do the assembly primitives run."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, elf = Path(folder, "unit.c"), Path(folder, "unit.elf")
+        for name, text in controller_files(design).items():
+            Path(folder, name).write_text(text)
+        target = board(design.board)
+        link = ["-nostartfiles", "--specs=nano.specs", f"-Wl,-Ttext={target.flash_origin:#x},--entry=unit_step", "-lm"]
+        link += [f"-Wl,-Tdata={target.ram_origin:#x}"]
+        subprocess.run([require(ARM_GCC), *target.cpu_flags, "-O2", *STRICT, source, *link, "-o", elf], check=True)
+        check_same_history(design, EmulatedController(design, elf))

@@ -188,7 +188,11 @@ class Supervisor(Settings):
             decay = self.k.PACE_DECAY
             if self.controller.size_control:
                 decay = decay * self.controller.coefficient_count * self.per_weight
-            if self.controller.task == "control" and self.muted == 0 and self.error_mean > self.k.IDLE * self.noise_mean:
+            if (
+                self.controller.task == "control"
+                and self.muted == 0
+                and self.error_mean > self.k.IDLE * self.noise_mean
+            ):
                 decay = decay * self.k.IDLE_HASTE
             self.pace = larger(self.pace - decay * self.pace * self.pace, self.k.LAST_PACE)
 
