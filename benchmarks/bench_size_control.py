@@ -139,13 +139,13 @@ def noise_control() -> str:
 
 
 def count_cycles(on: str, scheme: str | None) -> tuple[int, int]:
-    """The mean at true size (8, 3) after the first quarter of the run, and the worst sample that `budget` finds."""
+    """The mean at true size (8, 3) after the first third of the run, and the worst sample that `budget` finds."""
     design, rng = canceller_design(CAPACITY, scheme, on), np.random.default_rng(SEED)
-    x = 0.1 * rng.standard_normal(20_000 if scheme else 2_000)
+    x = 0.1 * rng.standard_normal(15_000 if scheme == "virtual" else 9_000 if scheme else 900)
     d, _ = microphone(echo_path(x, TAPS, (8, 3), rng).echo(x), 30, rng)
     with scratch() as folder, Profiler(design, link_controller(design, folder)) as profiler:
         profiler.replay(x, d)
-        return round(profiler.cycles()[len(x) // 4 :].mean()), worst_cycles(design)
+        return round(profiler.cycles()[len(x) // 3 :].mean()), worst_cycles(design)
 
 
 def cycles() -> str:
