@@ -21,7 +21,7 @@ from benchmarks.common import BOARDS, machine, scratch, table
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RECORDINGS = ["cleaner.wav", "harmonics.wav", "Aircraft.wav", "SEC13R.mat"]
-HEADER = ["Case", "Controller", "Path model", "Load", "Design (dB)", "Linear optimum (dB)", "Seconds (CPU)", "MB"]
+HEADER = ["Case", "Controller", "Path model", "Load", "Design", "Optimum", "Hindsight", "Seconds (CPU)", "MB"]
 # A child inherits its parent's peak memory, so a small process stands between.
 _WATCHER = """
 import resource, subprocess, sys
@@ -92,7 +92,8 @@ def row(label: str, keys: dict[str, Any], folder: Path) -> list[object]:
         result["controller"]["secondary_taps"],
         f"{result['cpu_load']:.0%}",
         f"{result['attenuation_db']:.1f}",
-        f"{best.attenuation_db:.1f} ({taps} taps)",
+        f"{result['largest_linear_db']:.1f} ({taps} taps)",
+        f"{best.attenuation_db:.1f}",
         f"{seconds:.0f} ({cpu_seconds})",
         megabytes,
     ]
