@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+
 from ancgen.codegen.design import Design
 from ancgen.codegen.load import parse_spec, resolve
 from ancgen.host_sim.native import NativeController
@@ -12,7 +13,6 @@ from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY
 from ancgen.host_sim.profile import Profiler
 from ancgen.host_sim.scenario import Scenario
 from ancgen.host_sim.synthetic_echo import echo_path, far_end, microphone, settled_db
-
 from benchmarks.common import BOARDS, in_parallel, link_controller, scratch, table, worst_cycles
 
 Size = tuple[int, int]

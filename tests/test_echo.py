@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 import pytest
 import soundfile
+from test_controller_bits import design_of
+
 from ancgen.codegen.load import load_spec
 from ancgen.host_sim.controller import Status
 from ancgen.host_sim.native import NativeController
 from ancgen.host_sim.synthetic_echo import echo_path, far_end, microphone, settled_db
-from test_controller_bits import design_of
 
 RATE, TAPS, SIZE = 8000, 96, (8, 3)
 

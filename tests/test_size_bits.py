@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from test_controller_bits import STRICT, assert_same_bits, check_same_history, decaying_path, design_of
+
 from ancgen.codegen import size_tuning
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.controller import Status
 from ancgen.host_sim.model import ModelController
 from ancgen.host_sim.native import NativeController
 from ancgen.host_sim.targets import open_target
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
-from test_controller_bits import STRICT, assert_same_bits, check_same_history, decaying_path, design_of
 
 # Trials and visits some twenty times shorter, so that a run which numpy can afford holds many resizes.
 HURRIED = {"FASTEST_TRIAL": 1 / 50, "SLOWEST_TRIAL": 1 / 70, "SCAN": 40, "BATCH": 10, "CARRIED": 8, "MIXER_RATE": 0.05}

@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
+from test_controller_bits import design_of
+
 from ancgen.codegen.load import parse_spec, resolve
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.native import NativeController
@@ -12,8 +14,6 @@ from ancgen.host_sim.plants import Plant
 from ancgen.host_sim.scenario import Scenario
 from ancgen.host_sim.stress import run_stress, stress_samples
 from ancgen.host_sim.synthetic_echo import echo_path, far_end, microphone, settled_db
-from test_controller_bits import design_of
-
 from ancgen.learned import by_channel
 
 RATE, TAPS, CAPACITY = 8000, 40, (64, 32)

@@ -1,6 +1,7 @@
 """The supervisor of task = "identify": the double-talk hold, and the probe that tells a changed path from a talker."""
 
 import numpy as np
+
 from ancgen.codegen.design import Design
 from ancgen.codegen.echo_tuning import has_bias_tap
 from ancgen.host_sim.controller import Signal, Status

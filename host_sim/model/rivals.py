@@ -1,6 +1,7 @@
 """The filters of size control, their combination, and the resize. Methods are twins of the C in rivals.c.j2."""
 
 import numpy as np
+
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Scalar, larger, smaller
 from ancgen.host_sim.model.history import Bank

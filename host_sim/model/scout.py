@@ -1,6 +1,7 @@
 """The search for quadratic terms behind dead time. Methods are twins of the C in scout.c.j2."""
 
 import numpy as np
+
 from ancgen.host_sim.model.arithmetic import Scalar
 from ancgen.host_sim.model.history import Bank
 from ancgen.host_sim.model.rivals import Size
