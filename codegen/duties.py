@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from ancgen.codegen.tuning import BLOCK
+
 if TYPE_CHECKING:
     from ancgen.codegen.plan import Plan
 
@@ -33,10 +35,13 @@ def duties(plan: "Plan") -> list[list[str]]:
             ["note_clipping"],
             ["raise_ceiling"],
             ["apply_ceiling"],
-            ["forgive"],
+            ["forgive", "watch_aftermath"],
             ["judge_residual"],
             ["choose_pace"],
             balance + ["judge_mean"] * bool(plan.quadratic),
             ["choose_stride"] + ["sample_anti_noise"] * (not plan.measures_error),
         ]
-    return [[call if "(" in call else f"{call}(state)" for call in turn] for turn in turns]
+    calls = [[call if "(" in call else f"{call}(state)" for call in turn] for turn in turns]
+    calls += [[] for _ in range(BLOCK - len(calls))]
+    calls[-1].append("state->phase = 0")
+    return calls

@@ -222,8 +222,8 @@ class Plan:
 
     @property
     def unrolls_correlations(self) -> bool:
-        """With one product a channel, the loop would cost as much as its body."""
-        return self.sums == 1 and self.controller.diagonals <= 11 and not self.size_control
+        """With few channels, or one product for each, the loop would cost more than it saves."""
+        return self.controller.diagonals <= (11 if self.sums == 1 else 4) and not self.size_control
 
     @property
     def linear_joins_diagonals(self) -> bool:

@@ -77,7 +77,7 @@ def _projection(plan: "Plan") -> list[Member]:
             floats("earlier_finished", "the step that the idle half still lacks"),
             floats("idle_product", "", products),
             floats("idle_correlation", "", products),
-            floats("half_epochs", "", 2, products, 2),
+            floats("half_epochs", "", 2, products, 3),
         ]
     return found
 
@@ -139,7 +139,7 @@ def _offsets() -> list[Member]:
 
 def _pace(plan: "Plan") -> list[Member]:
     found = [
-        floats("level", "peak of g . g"),
+        floats("level", "peak of g . g", initial="LEAST_LEVEL"),
         floats("error_weight"),
         floats("pace", "the self-tuned step", initial="FIRST_PACE"),
         floats("back_off", initial="1.0f"),
@@ -186,7 +186,7 @@ def _guard(plan: "Plan") -> list[Member]:
                 "is_present",
                 "trusts_noise",
                 "verdict",
-                "evidence",
+                "evidence", "louder_for",
                 "trial",
                 "opposed",
                 "ringing",

@@ -19,7 +19,8 @@ class Air:
 
     def listen(self) -> tuple[np.float32, np.float32]:
         """What the speaker adds to the reference and to the error microphone now."""
-        return self.feedback @ self.played[: len(self.feedback)], self.secondary @ self.played[: len(self.secondary)]
+        leaked, arrived = (np.float32(path @ self.played[: len(path)]) for path in (self.feedback, self.secondary))
+        return leaked, arrived
 
     def play(self, y: float) -> None:
         self.played[1:] = self.played[:-1]

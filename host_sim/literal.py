@@ -41,5 +41,5 @@ def run_literal(design: Design, x: ArrayLike, d: ArrayLike) -> tuple[Doubles, Do
                 p = p - np.outer(gain, row @ p)  # eq. 34
         elif controller.algorithm != "lms":
             p = np.linalg.inv(g.T @ g + delta * np.eye(order))
-        h = h - mu * (g @ p @ errors)  # eq. 25 and 35
+        h -= mu * (g @ p @ errors)  # eq. 25 and 35
     return y[len(silence) :], e[len(silence) :], h

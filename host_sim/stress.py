@@ -1,5 +1,6 @@
 """The faults that a controller must survive, played against a user's own design and plant."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -68,7 +69,8 @@ def faults(noise: Doubles, band: tuple[float, float], sample_rate: int, reach: f
     low, high = band
 
     def tones(*frequencies: float) -> Doubles:
-        return level * np.sqrt(2 / len(frequencies)) * np.sum([np.sin(2 * np.pi * f * time) for f in frequencies], 0)
+        total: Doubles = np.sum([np.sin(2 * np.pi * f * time) for f in frequencies], 0)
+        return total * (level * math.sqrt(2 / len(frequencies)))
 
     yield Fault("undisturbed", noise)
     yield Fault("low tone", tones(low), is_tonal=True)

@@ -24,6 +24,7 @@ class Guard(Supervisor):
         self._known_level = self._doubted_level = self._alarm_error = self._alarm_reference = zero
         self._heard_error = self._heard_reference = self._heard_peak = zero
         self._probation = self._strikes = self._helped = self._opposed = self._ringing = self._trial = 0
+        self._louder_for = 0
         self._is_audible = self._is_present = self._trusts_noise = False
         self._verdict, self._evidence, self.muted = INNOCENT, 0, self.k.LISTENING_BLOCKS + 1
         self.duties = [
@@ -45,7 +46,7 @@ class Guard(Supervisor):
             [self.note_clipping],
             [self.raise_ceiling],
             [self.apply_ceiling],
-            [self.forgive],
+            [self.forgive, self.watch_aftermath],
             [self.judge_residual],
             [self.choose_pace],
             [self.rebalance, self.judge_mean] if design.controller.diagonals else [self.rebalance],
@@ -201,6 +202,13 @@ class Guard(Supervisor):
         if self.block_error > k.SUDDEN_EXCESS * peak or self.error_mean > k.LASTING_EXCESS * self._expected_noise:
             self.raise_alarm()
 
+    def watch_aftermath(self) -> None:
+        is_louder = self.muted == 0 and self.error_power > self.k.AFTERMATH_EXCESS * self.noise_power
+        self._louder_for = self._louder_for + 1 if is_louder else 0
+        if self._louder_for > self._settling_blocks + self.k.TAIL_BLOCKS:
+            self.error_mean, self.reference_mean = self.error_power, self.reference_power
+            self.raise_alarm()
+
     def watch_level(self) -> None:
         if self.muted > 0 or not self._is_audible:
             return
@@ -208,6 +216,7 @@ class Guard(Supervisor):
         share = k.HELPING if self._opposed < k.OPPOSED_BLOCKS else k.UNFEIGNED
         if level > (k.BURST if self.error_mean < share * self.noise_mean else k.HOWL) * self._known_level:
             self.raise_alarm()
+            self._alarm_reference = self.dtype(np.finfo(np.float32).max)
 
     def listen(self) -> None:
         if self.muted > 0:

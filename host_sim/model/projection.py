@@ -64,14 +64,14 @@ class Projection:
             self.clear()
             return self._zero
 
-        output, filtered = self.bias, self._zero
+        output, filtered = self.bias, target
         for step, with_input, with_filtered in zip(self._pending, sums[CROSS, 1:], gram[1:], strict=False):
             output -= step * with_input
             filtered -= step * with_filtered
         products = self._weights.advance(self._pending[-1])
         output += products[0]
         if self._predicts:
-            target = target + filtered + products[1]
+            target = filtered + products[1]
         self.errors[0] = target + output if self._identifies else target
         return output
 

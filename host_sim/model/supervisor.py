@@ -51,7 +51,7 @@ class Supervisor(Settings):
         self.reference_mean = self.reference_peak = self.reference_hold = zero
         self.error_mean = self.noise_mean = self.noise_hold = zero
         self.slow_noise = self.slow_reference = self.coupling = self.loudness = self.block_error = zero
-        self._level = self._error_weight = zero
+        self._level, self._error_weight = k.LEAST_LEVEL, zero
         self.pace, self.usual_residual, self.back_off = k.FIRST_PACE, self.one, self.one
         self.fastest_pace = k.FIRST_PACE
         self.paused, self.unsettled, self._jumped = k.FIRST_WINDOW, 0, 0
@@ -159,7 +159,7 @@ class Supervisor(Settings):
     def start_over(self) -> None:
         if self.status & Status.FROZEN:
             return
-        self.restart, self._level = True, self.zero
+        self.restart, self._level = True, self.k.LEAST_LEVEL
         self.pace, self.usual_residual = self.k.FIRST_PACE, self.one
         self.pause(self.k.REFILL_BLOCKS)
 
@@ -208,14 +208,14 @@ class Supervisor(Settings):
         self.step = self.zero if self.status & (Status.FROZEN | Status.DOUBLE_TALK) else step
 
     def weigh_error(self) -> None:
-        self._level *= self.k.PEAK_DECAY
+        self._level = self._level * self.k.PEAK_DECAY + self.k.LEAST_LEVEL
         self._error_weight = self.k.ERROR_REGULARIZATION / (self.coupling * self.reference_peak + self.k.TINY)
 
     def regularize(self, energy: Scalar) -> Scalar:
         k = self.k
         self._level = larger(energy, self._level)
         if self.controller.regularization is None:
-            delta = self._level * (k.LEAST_REGULARIZATION + self._error_weight * self.error_power) + k.TINIEST
+            delta = self._level * (k.LEAST_REGULARIZATION + self._error_weight * self.error_power)
         else:
             delta = self._level * k.LEAST_REGULARIZATION + k.REGULARIZATION * self._linear_balance
         return delta * k.MATRIX_SPAN if self.controller.algorithm == "ap-recursive" else delta
