@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+import ancgen
 from ancgen.host_sim.bank import channels
 from ancgen.host_sim.metrics import decibels
 from ancgen.host_sim.optimum import optimum
 from ancgen.host_sim.paper_plants import CHANGED_PRIMARY, LINEAR_PRIMARY, SECONDARY
-
-import ancgen
 from benchmarks.bench_design import DATA, RECORDINGS, measured, room
 from benchmarks.common import in_parallel, scratch, table
 

@@ -18,7 +18,7 @@ from ancgen.host_sim.timing import cortex_m4, cortex_m7
 from ancgen.host_sim.timing.decode import Decoder, Instruction, Kind
 
 _CANDIDATES = 8  # the dearest paths by a rough sum over blocks are priced in full
-_ABOVE_STAGES = ("output", "adapt", "first_half", "second_half", "filter_reference", "filter_output")
+_ABOVE_STAGES = ("output", "adapt", "first_half", "second_half", "filter_reference", "apply_filter")
 
 
 @dataclass(frozen=True)

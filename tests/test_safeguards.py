@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy import signal
+
+from ancgen import AncgenError
 from ancgen.codegen.load import parse_spec, resolve
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.bank import channels
@@ -11,9 +14,6 @@ from ancgen.host_sim.optimum import optimum
 from ancgen.host_sim.paper_plants import CHANGED_PRIMARY, LINEAR_PRIMARY, QUADRATIC_PRIMARY, SECONDARY
 from ancgen.host_sim.scenario import Scenario
 from ancgen.host_sim.stress import run_stress, stress_samples
-from scipy import signal
-
-from ancgen import AncgenError
 
 RATE = 8000
 PAPER = {"linear_taps": 10, "quadratic_memory": 10, "diagonals": 10}

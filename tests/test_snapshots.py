@@ -24,7 +24,9 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_generated_c_is_what_was_reviewed(name):
-    for file, text in controller_files(resolve(parse_spec({"name": name, "sample_rate": 8000} | EXAMPLES[name]))).items():
+    for file, text in controller_files(
+        resolve(parse_spec({"name": name, "sample_rate": 8000} | EXAMPLES[name]))
+    ).items():
         if os.environ.get("ANCGEN_UPDATE_SNAPSHOTS"):
             SNAPSHOTS.mkdir(exist_ok=True)
             (SNAPSHOTS / file).write_text(text, encoding="utf-8", newline="\n")

@@ -48,6 +48,10 @@ class ModelController(Controller):
         with np.errstate(all="ignore"):
             return np.array([self._sample(*pair) for pair in zip(x, e, strict=True)], self.dtype)
 
+    def step(self, x: float, e: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(self._sample(self.dtype(x), self.dtype(e)))
+
     def _sample(self, x: Scalar, e: Scalar) -> Scalar:
         y = self._first_half(x, e)
         self._second_half(y)
