@@ -19,8 +19,9 @@ class Air:
 
     def listen(self) -> tuple[np.float32, np.float32]:
         """What the speaker adds to the reference and to the error microphone now."""
-        leaked, arrived = (np.float32(path @ self.played[: len(path)]) for path in (self.feedback, self.secondary))
-        return leaked, arrived
+        return self.feedback.dot(self.played[: len(self.feedback)]), self.secondary.dot(
+            self.played[: len(self.secondary)]
+        )
 
     def play(self, y: float) -> None:
         self.played[1:] = self.played[:-1]

@@ -1,5 +1,6 @@
 """Sums in a stated order, and the small solve. np.dot and np.sum would reorder."""
 
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ Dtype = type[np.floating[Any]]
 
 
 def ordered_sum(terms: Signal, axis: int = 0) -> Any:
-    """((terms[0] + terms[1]) + terms[2]) + ... along `axis`."""
-    return np.add.accumulate(terms, axis).take(-1, axis)
+    """((terms[0] + terms[1]) + terms[2]) + ... along axis 0 or 1."""
+    partial_sums = np.add.accumulate(terms, axis)
+    return partial_sums[:, -1] if axis else partial_sums[-1]
 
 
 def add_dot(total: Scalar, a: Signal, b: Signal) -> Scalar:
@@ -34,22 +36,25 @@ def all_within(values: Signal, bound: float) -> bool:
 
 def solve(columns: list[list[Scalar]], delta: Scalar, errors: list[Scalar]) -> list[Scalar]:
     """(R + delta I)^-1 errors by LDL', where R[i][j] = columns[j][i - j] for i >= j."""
-    order, z = len(errors), list(errors)
+    z: list[Scalar] = []
     lower: list[list[Scalar]] = []
     inverse: list[Scalar] = []
-    for i in range(order):
-        row = [columns[j][i - j] for j in range(i)]
-        pivot, factors = columns[i][0] + delta, []
-        for k in range(i):
-            for j in range(k + 1, i):
-                row[j] -= row[k] * lower[j][k]
-            factors.append(row[k] * inverse[k])
-            pivot -= row[k] * factors[k]
-            z[i] -= factors[k] * z[k]
+    for i, value in enumerate(errors):
+        pivot, row, factors = columns[i][0] + delta, [], []
+        for j, earlier in enumerate(lower):
+            entry = columns[j][i - j]
+            for k, factor in enumerate(earlier):
+                entry -= row[k] * factor
+            factor = entry * inverse[j]
+            pivot -= entry * factor
+            value -= factor * z[j]
+            row.append(entry)
+            factors.append(factor)
+        z.append(value)
         lower.append(factors)
-        inverse.append(1 / pivot)
-    z = [value * scale for value, scale in zip(z, inverse, strict=True)]
-    for i in reversed(range(order)):
-        for k in range(i):
-            z[k] -= lower[i][k] * z[i]
+        inverse.append(1.0 / pivot)
+    z = list(map(mul, z, inverse))
+    for i in range(len(z) - 1, 0, -1):
+        for k, factor in enumerate(lower[i]):
+            z[k] -= factor * z[i]
     return z

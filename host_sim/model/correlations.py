@@ -39,11 +39,11 @@ class Chain:
     def __init__(self, controller: ControllerSpec, bank: Bank, dtype: Dtype) -> None:
         joining, longest = np.argsort(-bank.taps, kind="stable"), int(bank.taps.max())
         self._products = Products(bank, controller.order, joining, 0 * joining, np.ones(bank.count, dtype))
-        self._last_joined = [np.sum(bank.taps >= taps) - 1 for taps in range(longest, 0, -1)]
+        self._last_joined = np.array([np.sum(bank.taps >= taps) - 1 for taps in range(longest, 0, -1)])
         self._links = np.zeros((1 + longest, 3, controller.order), dtype)
 
     def slide(self) -> Signal:
-        self._links[1:] = self._links[:-1] + np.add.accumulate(self._products.now())[self._last_joined]
+        self._links[1:] = self._links[:-1] + np.add.accumulate(self._products.now()).take(self._last_joined, 0)
         sums: Signal = self._links[-1]
         return sums
 

@@ -82,21 +82,21 @@ class Weights:
         self._plain_channel = channel
         self._places = _LANES * np.cumsum(lag % _LANES == 0) + lag % _LANES
         self._terms = np.full((2, self._places[-1] // _LANES + 1, _LANES), -0.0, dtype)
+        self._places = np.stack([self._places, self._places + self._terms[0].size])
         self._signals = bank.index([channel, bank.filtered + channel], lag)
         self._finished = self._signals[1] + order
 
-    def advance(self, finished: Scalar) -> Signal:
+    def advance(self, finished: Scalar) -> list[Scalar]:
         """Applies the step on g(n-L), which is now complete, and returns both products."""
         bank, terms = self._bank, self._terms
         steps = finished * bank.weight
         if self._halves:
             terms[:, 0, 0] = self._halves.advance(steps[0])
-        self.values[self._plain] = v = self.values[self._plain] - steps[self._plain_channel] * bank.flat[self._finished]
-        terms.reshape(2, -1)[:, self._places] = v * bank.flat[self._signals]
+        v = self.values[self._plain] - steps[self._plain_channel] * bank.flat[self._finished]
+        self.values[self._plain] = v
+        terms.put(self._places, v * bank.flat[self._signals])
         lanes = ordered_sum(terms, 1)
-        pairs = lanes[:, :2] + lanes[:, 2:]
-        products: Signal = pairs[:, 0] + pairs[:, 1]
-        return products
+        return [(lanes[p, 0] + lanes[p, 2]) + (lanes[p, 1] + lanes[p, 3]) for p in (0, 1)]
 
     def clear(self) -> None:
         self.values[:] = 0
