@@ -40,6 +40,6 @@ def run_literal(design: Design, x: ArrayLike, d: ArrayLike) -> tuple[Doubles, Do
                 gain = p @ row / (1 / (1 - forgetting) + row @ p @ row)  # eq. 33
                 p = p - np.outer(gain, row @ p)  # eq. 34
         elif controller.algorithm != "lms":
-            p = np.linalg.inv(g.T @ g + delta * np.eye(order))
+            p[:] = np.linalg.inv(g.T @ g + delta * np.eye(order))
         h -= mu * (g @ p @ errors)  # eq. 25 and 35
     return y[len(silence) :], e[len(silence) :], h

@@ -4,6 +4,7 @@ from operator import mul
 from typing import Any
 
 import numpy as np
+
 from ancgen.host_sim.controller import Signal
 
 Scalar = Any  # a numpy scalar of the model's dtype
@@ -40,7 +41,8 @@ def solve(columns: list[list[Scalar]], delta: Scalar, errors: list[Scalar]) -> l
     lower: list[list[Scalar]] = []
     inverse: list[Scalar] = []
     for i, value in enumerate(errors):
-        pivot, row, factors = columns[i][0] + delta, [], []
+        row: list[Scalar] = []
+        pivot, factors = columns[i][0] + delta, []
         for j, earlier in enumerate(lower):
             entry = columns[j][i - j]
             for k, factor in enumerate(earlier):

@@ -1,6 +1,8 @@
 """One sample of the numpy model, and its setters."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+
 from ancgen.codegen import tuning
 from ancgen.codegen.design import Design
 from ancgen.host_sim.controller import Controller, Signal, Status
@@ -12,7 +14,6 @@ from ancgen.host_sim.model.paths import Paths
 from ancgen.host_sim.model.projection import Projection
 from ancgen.host_sim.model.sizing import SizedProjection
 from ancgen.host_sim.model.supervisor import Settings, Supervisor
-from numpy.typing import ArrayLike
 
 
 class ModelController(Controller):

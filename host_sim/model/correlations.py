@@ -4,6 +4,7 @@ Both give rows of lags j < L: GRAM is g(n) . g(n-j), CROSS is x(n) . g(n-j), and
 """
 
 import numpy as np
+
 from ancgen.codegen import tuning
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim.controller import Signal

@@ -1,6 +1,7 @@
 """The supervisor of noise control: the limiter and the divergence guard, twins of the C functions of the same names."""
 
 import numpy as np
+
 from ancgen.codegen.design import Design
 from ancgen.codegen.tuning import predicts
 from ancgen.host_sim.controller import Status

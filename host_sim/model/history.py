@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from ancgen.codegen import tuning
 from ancgen.codegen.design import Design
 from ancgen.host_sim.bank import channels
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar
-from numpy.typing import ArrayLike, NDArray
 
 Index = NDArray[np.intp]
 _SLACK = 256  # samples between two moves of the whole history

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 from ancgen.codegen.design import Design
 from ancgen.codegen.tuning import BLOCK, predicts
 from ancgen.host_sim.controller import Signal

@@ -1,6 +1,7 @@
 """The fixed-size engine: LMS, NLMS and both affine projection algorithms in their fast exact form."""
 
 import numpy as np
+
 from ancgen.codegen import echo_tuning, tuning
 from ancgen.codegen.spec import ControllerSpec
 from ancgen.host_sim.controller import Signal

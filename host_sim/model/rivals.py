@@ -11,8 +11,8 @@ from ancgen.host_sim.model.supervisor import Settings
 Size = tuple[int, int]  # memory, diagonals
 
 
-def mix(share: Scalar, larger_rival: Scalar, smaller_rival: Scalar) -> Scalar:
-    return smaller_rival + share * (larger_rival - smaller_rival)
+def mix(share: Scalar, greater: Scalar, lesser: Scalar) -> Scalar:
+    return lesser + share * (greater - lesser)
 
 
 class Rivals:

@@ -95,7 +95,8 @@ class Supervisor(Settings):
         earlier = self.zero if self.offset_jumped & 2 else self._loudest_window[which]
         self._mean_square[which] = larger(mean_square, self._mean_square[which] * k.DRIFT_MEMORY)
         self._loudest_window[which] = larger(mean_square, earlier * k.OFFSET_MEMORY)
-        if mean * mean > larger(k.OFFSET_JUMP * mean_square, k.OFFSET_SURPRISE * earlier):
+        surprising = larger(k.OFFSET_JUMP * mean_square, k.OFFSET_SURPRISE * earlier)
+        if mean * mean > smaller(surprising, k.OFFSET_ALONE * mean_square):
             self.offset[which] = self._bias[which] = self._bias[which] + unknown
             self._drift[which] = self.zero
             self.offset_jumped |= 1

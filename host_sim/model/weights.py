@@ -1,6 +1,7 @@
 """The stored weights v, and the one pass that steps them and forms v . x(n) and v . g(n)."""
 
 import numpy as np
+
 from ancgen.host_sim.controller import Signal
 from ancgen.host_sim.model.arithmetic import Dtype, Scalar, ordered_sum
 from ancgen.host_sim.model.history import Bank, Index

@@ -224,6 +224,7 @@ INLINE int all_within(const float *values, int count, float bound) {
 #define OFFSET_WINDOW 18 /* 50 ms */
 #define OFFSET_JUMP 0.8f /* the share of a window's power at which its mean is removed at once */
 #define OFFSET_SURPRISE 2.0f
+#define OFFSET_ALONE 0.995f /* the share at which it needs no surprise */
 #define OFFSET_MEMORY 0.9f /* per window */
 #define OFFSET_SMOOTHING 0.25f /* per window */
 #define DRIFT_MEMORY 0.5625f /* of its square */
@@ -788,14 +789,14 @@ INLINE void close_window(duct_state *state, const int input, float power) {
     state->window_sum[input] = state->window_power[input] = 0.0f;
 }
 
-/* A window's mean that is most of the signal, and more than it has lately been, is removed at once. */
+/* A window's mean is removed at once if it is nearly all of the signal, or most of it and a surprise. */
 INLINE void weigh_offset(duct_state *state, const int input) {
     const float mean = state->window_mean[input], mean_square = state->window_square[input];
     const float unknown = mean + (state->offset[input] - state->bias[input]);
     const float earlier = state->offset_jumped & 2 ? 0.0f : state->loudest_window[input];
     state->mean_square[input] = larger(mean_square, state->mean_square[input] * DRIFT_MEMORY);
     state->loudest_window[input] = larger(mean_square, earlier * OFFSET_MEMORY);
-    if (mean * mean > larger(OFFSET_JUMP * mean_square, OFFSET_SURPRISE * earlier)) {
+    if (mean * mean > smaller(larger(OFFSET_JUMP * mean_square, OFFSET_SURPRISE * earlier), OFFSET_ALONE * mean_square)) {
         state->offset[input] = state->bias[input] += unknown;
         state->drift[input] = 0.0f;
         state->offset_jumped |= 1;
