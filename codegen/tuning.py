@@ -118,7 +118,7 @@ def _inputs(clock: Clock) -> list[Constant]:
         Constant("OFFSET_WINDOW", window, "50 ms"),
         Constant("OFFSET_JUMP", 0.8, "the share of a window's power at which its mean is removed at once"),
         Constant("OFFSET_SURPRISE", 2.0),
-        Constant("OFFSET_ALONE", 0.995, "the share at which it needs no surprise"),
+        Constant("OFFSET_ALONE", 0.97, "the share at which it needs no surprise"),
         Constant("OFFSET_MEMORY", 0.9, "per window"),
         Constant("OFFSET_SMOOTHING", 0.25, "per window"),
         Constant("DRIFT_MEMORY", 0.75**2, "of its square"),

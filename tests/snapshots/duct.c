@@ -224,7 +224,7 @@ INLINE int all_within(const float *values, int count, float bound) {
 #define OFFSET_WINDOW 18 /* 50 ms */
 #define OFFSET_JUMP 0.8f /* the share of a window's power at which its mean is removed at once */
 #define OFFSET_SURPRISE 2.0f
-#define OFFSET_ALONE 0.995f /* the share at which it needs no surprise */
+#define OFFSET_ALONE 0.97f /* the share at which it needs no surprise */
 #define OFFSET_MEMORY 0.9f /* per window */
 #define OFFSET_SMOOTHING 0.25f /* per window */
 #define DRIFT_MEMORY 0.5625f /* of its square */
