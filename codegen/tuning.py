@@ -1,7 +1,7 @@
 """The constants of the safeguards, derived from a spec. The C and the numpy model both take them from here.
 
 Slow decisions are made once a block, so rates and durations are per block unless they say otherwise. A "power" is a
-leaky sum of squares, `1 / MEAN_PER_POWER` times the mean square.
+leaky sum of squares, `1 / (1 - POWER_DECAY)` times the mean square.
 """
 
 import math
@@ -112,7 +112,6 @@ def _inputs(clock: Clock) -> list[Constant]:
         Constant("TINY", 1e-20),
         Constant("LARGEST_INPUT", 1e6),
         Constant("POWER_DECAY", clock.power_decay, "per sample"),
-        Constant("MEAN_PER_POWER", 1 - clock.power_decay),
         Constant("BLOCK_PER_POWER", BLOCK * (1 - clock.power_decay)),
         Constant("FIRST_WINDOW", 2),
         Constant("OFFSET_WINDOW", window, "50 ms"),

@@ -19,7 +19,3 @@ def channels(controller: ControllerSpec) -> list[Channel]:
         Channel((0, i, j), controller.cubic_memory - j) for j in range(controller.cubic_diagonals) for i in range(j + 1)
     ]
     return [Channel((0,), controller.linear_taps), *quadratic, *cubic]
-
-
-def coefficient_count(controller: ControllerSpec) -> int:
-    return sum(channel.taps for channel in channels(controller))

@@ -218,7 +218,6 @@ INLINE int all_within(const float *values, int count, float bound) {
 #define TINY 1e-20f
 #define LARGEST_INPUT 1e+06f
 #define POWER_DECAY 0.9692332f /* per sample */
-#define MEAN_PER_POWER 0.030766765f
 #define BLOCK_PER_POWER 0.7076356f
 #define FIRST_WINDOW 2
 #define OFFSET_WINDOW 18 /* 50 ms */
