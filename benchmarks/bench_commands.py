@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ancgen.codegen.load import write_spec
-from benchmarks.common import BOARDS, TENFOLD, USUAL, Size, best_seconds, machine, scratch, spec_of, table
+from benchmarks.common import BOARDS, TENFOLD, USUAL, WATCHER, Size, best_seconds, machine, scratch, spec_of, table
 
 # In this order, in a new folder with an empty cache. A step that is repeated is timed at its best.
 STEPS = [
@@ -22,17 +22,12 @@ STEPS = [
     ("`regress --update`", ["regress", ".", "--update"], 1),
     ("`regress --on host`", ["regress", ".", "--on", "host"], 1),
 ]
-_PEAK_MEMORY = """
-import resource, sys, ancgen
-ancgen.simulate(".", seconds=float(sys.argv[1]))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10))
-"""
 
 
 def _python(folder: Path, *words: str) -> str:
     environment = os.environ | {"ANCGEN_CACHE": str(folder / "cache")}
     command = [sys.executable, *words]
-    return subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True, text=True).stderr
 
 
 def _column(size: Size) -> list[str]:
@@ -42,7 +37,8 @@ def _column(size: Size) -> list[str]:
             best_seconds(lambda: _python(folder, "-m", "ancgen.cli", *words), repeats)  # noqa: B023
             for _, words, repeats in STEPS
         ]
-        memory = [_python(folder, "-c", _PEAK_MEMORY, seconds).strip() for seconds in ("10", "1000")]
+        watched = ["-c", WATCHER, sys.executable, "-m", "ancgen.cli", "simulate", ".", "--no-plot", "--seconds"]
+        memory = [_python(folder, *watched, seconds).split()[-1] for seconds in ("10", "1000")]
     return [*(f"{seconds:.2f} s" for seconds in times), " and ".join(memory) + " MB"]
 
 

@@ -17,19 +17,11 @@ from ancgen.design.problem import pose
 from ancgen.design.shape import Shape
 from ancgen.host_sim.optimum import optimum
 from ancgen.host_sim.paper_plants import QUADRATIC_PRIMARY, SECONDARY
-from benchmarks.common import BOARDS, machine, scratch, table
+from benchmarks.common import BOARDS, WATCHER, machine, scratch, table
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RECORDINGS = ["cleaner.wav", "harmonics.wav", "Aircraft.wav", "SEC13R.mat"]
 HEADER = ["Case", "Controller", "Path model", "Load", "Design", "Optimum", "Hindsight", "Seconds (CPU)", "MB"]
-# A child inherits its parent's peak memory, so a small process stands between.
-_WATCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-megabytes = used.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-print(round(used.ru_utime + used.ru_stime), megabytes, file=sys.stderr)
-"""
 
 Case = tuple[str, dict[str, Any]]
 
@@ -78,7 +70,7 @@ def measured(folder: Path) -> Iterator[Case]:
 def row(label: str, keys: dict[str, Any], folder: Path) -> list[object]:
     spec = ancgen.parse_spec({"name": "rig"} | keys)
     ancgen.write_spec(spec, folder / "ancgen.toml")
-    command = [sys.executable, "-c", _WATCHER, sys.executable, "-m", "ancgen.cli", "design", str(folder), "--json"]
+    command = [sys.executable, "-c", WATCHER, sys.executable, "-m", "ancgen.cli", "design", str(folder), "--json"]
     cold = os.environ | {"ANCGEN_CACHE": str(folder / "cache")}
     start = time.perf_counter()
     finished = subprocess.run(command, env=cold, check=True, capture_output=True, text=True)

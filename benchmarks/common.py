@@ -22,6 +22,14 @@ from ancgen.codegen.tools import ARM_GCC, require
 from ancgen.host_sim.budget import worst_sample
 
 BOARDS = {"M4": "nucleo_f446re", "M7": "nucleo_f767zi"}
+# A child inherits its parent's peak memory, so a small process stands between. It reports on stderr.
+WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+print(round(used.ru_utime + used.ru_stime), megabytes, file=sys.stderr)
+"""
 
 
 class Size(NamedTuple):

@@ -120,7 +120,8 @@ def run_stress(
     cases = list(faults(rig.noise, rig.band(), design.sample_rate, min(reach, 1e3)))
     outcomes = []
     for fault in cases:
-        outcomes.append(rig.play(fault, WANTED_DB if fault.is_tonal else required)[0])
+        with np.errstate(all="ignore"):  # without safeguards, signals may overflow
+            outcomes.append(rig.play(fault, WANTED_DB if fault.is_tonal else required)[0])
         if progress:
             progress(len(outcomes), len(cases))
     return outcomes
