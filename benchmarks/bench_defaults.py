@@ -36,7 +36,7 @@ def _on_the_papers_plant(level: float) -> list[object]:
     smooth = np.convolve(power, np.ones(50) / 50, "valid")
     floor, new_floor = power[CHANGE_AT - 10_000 : CHANGE_AT].mean(), power[-8000:].mean()
     reached, recovered = np.argmax(smooth < 0.01), np.argmax(smooth[CHANGE_AT:] < 2 * new_floor)
-    return [level, int(reached) + 50, f"{decibels(floor, 1.0):.1f}", int(recovered) + 50]
+    return [level, int(reached) + 50, f"{decibels(floor):.1f}", int(recovered) + 50]
 
 
 def _shortfall(keys: dict[str, Any]) -> tuple[float, float]:
@@ -45,7 +45,7 @@ def _shortfall(keys: dict[str, Any]) -> tuple[float, float]:
     spec = _spec(world, linear_taps=_TAPS[keys["sample_rate"]], output_limit=1e4)
     (x, d, e), start = _closed_loop(spec), 7 * spec.sample_rate
     best = optimum(x, d, ancgen.Scenario(spec).secondary, channels(spec.controller), start).attenuation_db
-    return best, float(decibels(np.mean(d[start:] ** 2), np.mean(e[start:] ** 2)))
+    return best, float(decibels(np.mean(d[start:] ** 2) / np.mean(e[start:] ** 2)))
 
 
 def _against_the_optimum() -> str:
