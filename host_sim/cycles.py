@@ -37,11 +37,9 @@ def work(design: Design) -> dict[str, float]:
         "correlation": channels * order,
         "cross-correlation": channels * (order - 1) * controls,
         "recursive correlation": channels * order * recursive,
-        "correlation, in loops": channels * order * (order > 8),
         "order": order,
         "order squared": order**2,
         "order cubed": order**3,
-        "order cubed, in loops": order**3 * (order > 8),
     }
     filters = 4 if sizes.size_control == "full" else 1
     return {kind: filters * count for kind, count in each_filter.items()} | {
