@@ -99,6 +99,15 @@ class Controller(ABC):
         }
         return AncgenError(f"the controller refused the {setting}, which must be {needs.get(setting, 'finite')}.")
 
+    def load_unmeasured_paths(self, secondary: Signal, feedback: Signal) -> None:
+        """Loads the true path wherever the design only has room for one, as the rig would measure it."""
+        for model, true, load in (
+            (self.design.secondary, secondary, self.set_secondary),
+            (self.design.feedback, feedback, self.set_feedback),
+        ):
+            if len(model) and not model.any():
+                load(np.pad(true, (0, len(model)))[: len(model)])
+
     def step(self, x: float, e: float) -> float:
         return float(self.replay([x], [e])[0])
 

@@ -86,13 +86,7 @@ class Scenario:
     def run(self, controller: Controller, samples: int | None = None, size: int = BLOCK) -> Iterator[Block]:
         """Close the loop. A path that the design only has room for is loaded first, as the rig would measure it."""
         self.require_secondary()
-        design = controller.design
-        for model, true, load in (
-            (design.secondary, self.secondary, controller.set_secondary),
-            (design.feedback, self.feedback, controller.set_feedback),
-        ):
-            if len(model) and not model.any():
-                load(np.pad(true, (0, len(model)))[: len(model)])
+        controller.load_unmeasured_paths(self.secondary, self.feedback)
         air = self.air()
         for start, stage, x, d in self._stream(samples, size):
             if start == stage.start:

@@ -144,9 +144,7 @@ class _Rig:
         """The outcome, and the output's peak at the end."""
         controller, design = self.controller, self.controller.design
         controller.reset()
-        for name, true in (("secondary", self._secondary), ("feedback", self._feedback)):
-            if len(model := getattr(design, name)) and not model.any():
-                getattr(controller, f"set_{name}")(true[: len(model)])
+        controller.load_unmeasured_paths(self._secondary, self._feedback)
         x_level, d_level = self._levels
         hiss = _SENSOR_NOISE * np.random.default_rng(1).standard_normal((2, len(fault.source)))
         sound = self._primary(fault.source) + d_level * (fault.near_end + hiss[1])

@@ -1,6 +1,5 @@
 """The three links: the literal transcription against the model, float32 against float64, and the C against float32."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -8,11 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from projects import link_for_arm, write_pair
 
-from ancgen.codegen.boards import board
 from ancgen.codegen.load import parse_spec, resolve
-from ancgen.codegen.render import controller_files
-from ancgen.codegen.tools import ARM_GCC, require
 from ancgen.host_sim.air import Air
 from ancgen.host_sim.emulator import EmulatedController
 from ancgen.host_sim.literal import run_literal
@@ -157,11 +154,6 @@ def test_the_c_has_the_models_bits(design):
 def test_the_machine_code_has_them_too(design):
     """Only here do the assembly primitives run."""
     with tempfile.TemporaryDirectory() as folder:
-        source, elf = Path(folder, "unit.c"), Path(folder, "unit.elf")
-        for name, text in controller_files(design).items():
-            Path(folder, name).write_text(text)
-        target = board(design.board)
-        link = ["-nostartfiles", "--specs=nano.specs", f"-Wl,-Ttext={target.flash_origin:#x},--entry=unit_step", "-lm"]
-        link += [f"-Wl,-Tdata={target.ram_origin:#x}"]
-        subprocess.run([require(ARM_GCC), *target.cpu_flags, "-O2", *STRICT, source, *link, "-o", elf], check=True)
+        write_pair(design, Path(folder))
+        elf = link_for_arm(Path(folder, "unit.c"), design.board, "-O2", *STRICT)
         check_same_history(design, EmulatedController(design, elf))
